@@ -1,0 +1,1 @@
+"""Learning control of flow separation on a wind-tunnel wing."""

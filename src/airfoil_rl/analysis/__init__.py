@@ -1,0 +1,1 @@
+"""Spectra, statistics, figures and the report."""

@@ -1,0 +1,1 @@
+"""Everything that turns tick rows into a valve command."""

@@ -1,0 +1,49 @@
+"""Failures that an operator can act on. The command line shows them without a traceback."""
+
+import importlib.util
+
+
+class AirfoilError(Exception):
+    """Base of every expected failure; the message names the cause."""
+
+
+class ConfigError(AirfoilError):
+    """Settings or arguments that cannot be used."""
+
+
+class StorageError(AirfoilError):
+    """A run, episode or policy that cannot be read or written."""
+
+
+class RigError(AirfoilError):
+    """A rig that cannot be used, or no longer."""
+
+
+class DeviceError(RigError):
+    """One failed exchange with a device. The loop rides out a few; the message names the device."""
+
+
+class ValveUnknownError(RigError):
+    """The valve could not be confirmed shut."""
+
+    @classmethod
+    def because(cls, cause: object) -> "ValveUnknownError":
+        return cls(f"{cause}\nThe valve's state is unknown. CLOSE THE AIR SUPPLY.")
+
+
+class Stopped(AirfoilError):
+    """A run ended early on request, by a signal or by the stop button."""
+
+    def __init__(self, reason: str, exit_code: int = 1) -> None:
+        super().__init__(reason)
+        self.exit_code = exit_code
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Refuse, with the install command, when an optional dependency is missing."""
+    missing = [name for name in modules if importlib.util.find_spec(name) is None]
+    if missing:
+        raise AirfoilError(
+            f"This needs {', '.join(missing)}. "
+            f'In the airfoil-rl folder, run: pip install ".[{extra}]"'
+        )

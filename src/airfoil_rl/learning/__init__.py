@@ -1,0 +1,1 @@
+"""Learners and model fitting: the only package that imports torch."""

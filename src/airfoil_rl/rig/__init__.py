@@ -1,0 +1,1 @@
+"""What the loop reads and drives: the interface, its limits and its fault checks."""

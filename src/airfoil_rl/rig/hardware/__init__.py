@@ -1,0 +1,1 @@
+"""Drivers for real pressure sensors and valve outputs."""

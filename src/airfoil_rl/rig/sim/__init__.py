@@ -1,0 +1,1 @@
+"""The simulated tunnel, and emulators that serve it over real protocols."""

@@ -1,0 +1,1 @@
+"""The tick loop, its two clocks and the processes around it."""

@@ -1,0 +1,25 @@
+"""What the loop needs of a learner. Workflows supply one, so the loop never imports torch."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.task.rows import Rows
+
+
+class Learner(Protocol):
+    def feed(self, rows: Rows) -> None:
+        """Take the next rows of exploring episodes: lead-in, active and closing, in any cuts."""
+
+    def work(self) -> bool:
+        """Do a short burst of the updates that the rows have earned; False if none is owed."""
+
+    def policy(self) -> Policy:
+        """A copy of the present actor."""
+
+    def save(self, path: Path) -> None:
+        """Write, atomically, what a resumed run needs besides its episodes."""
+
+
+LearnerFactory = Callable[[], Learner]

@@ -1,0 +1,1 @@
+"""Run folders, episode files, journals and policy files."""

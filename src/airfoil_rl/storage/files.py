@@ -1,0 +1,70 @@
+"""Writing files whole or not at all, and reading HDF5 with clear errors."""
+
+import io
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import h5py
+
+from airfoil_rl.errors import StorageError
+
+FORMAT_VERSION = 1
+PARTIAL_SUFFIX = ".partial"
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a failed write, such as on a full disk, into an error that names the file."""
+    try:
+        yield
+    except OSError as error:
+        raise StorageError(f"Cannot write {path}: {error.strerror or error}") from error
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+    with writing(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        if os.name == "posix":
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+
+
+@contextmanager
+def new_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
+    """Build a file in memory, since h5py crashes on a full disk, then write it atomically."""
+    image = io.BytesIO()
+    with h5py.File(image, "w") as file:
+        file.attrs["content"] = content
+        file.attrs["format_version"] = FORMAT_VERSION
+        yield file
+    write_atomically(path, image.getvalue())
+
+
+@contextmanager
+def open_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
+    """Open a file that `new_hdf5` wrote; damage found while reading it is a one-line error."""
+    if not path.is_file():
+        raise StorageError(f"{path}: no such {content} file")
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            if file.attrs.get("content") != content:
+                raise StorageError(f"{path} is not an airfoil-rl {content} file")
+            if file.attrs["format_version"] > FORMAT_VERSION:
+                raise StorageError(f"{path} was written by a newer airfoil-rl; upgrade to read it")
+            yield file
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise StorageError(f"{path} is damaged or not an HDF5 {content} file: {cause}") from error

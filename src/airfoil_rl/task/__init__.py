@@ -1,0 +1,1 @@
+"""Tick rows and the pure functions of them: observation, reward and metrics."""

@@ -1,0 +1,1 @@
+"""The live page and its JSON API, a thin front over the workflows."""
