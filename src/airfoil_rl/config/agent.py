@@ -1,0 +1,57 @@
+"""How a policy is learned. Spans are in seconds of flow, so they hold at any loop rate."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from airfoil_rl.config.section import Section, default_kind
+
+LayerWidth = Annotated[int, Field(ge=1, le=2048)]
+
+
+class AgentBase(Section):
+    """What every learner shares: its networks, its replay buffer and its pace."""
+
+    hidden: tuple[LayerWidth, ...] = Field((64, 64), min_length=1, max_length=8)
+    """Widths of the hidden layers of each network."""
+    layer_norm: bool = True
+    """Whether value networks normalise their hidden layers, which keeps their guesses bounded."""
+    batch_size: int = Field(128, ge=1, le=8192)
+    """Transitions in each update."""
+    learning_rate: float = Field(1e-3, gt=0, le=1)
+    """Adam's step size."""
+    target_rate: float = Field(0.01, gt=0, le=1)
+    """How far the target networks move towards the learned ones at a time (τ)."""
+    horizon_s: float = Field(0.1, gt=0, le=100)
+    """How far ahead rewards count: the discount per step is exp(−step / horizon)."""
+    return_span_s: float = Field(0.03, ge=0, le=1)
+    """Span of logged rewards summed before a value network takes over; at least one step."""
+    updates_per_s: float = Field(800, gt=0, le=100_000)
+    """Updates earned by each second of exploring flow."""
+    buffer_s: float = Field(600, ge=1, le=100_000)
+    """How much of the latest exploring flow is kept to learn from."""
+    warm_up_s: float = Field(1, ge=0, le=3600)
+    """Exploring flow gathered before the first update."""
+    random_start_s: float = Field(2, ge=0, le=3600)
+    """Exploring flow at the start of a run in which commands are random."""
+    standardise: bool = True
+    """Whether observations and rewards are centred and scaled by what the buffer holds."""
+
+
+class Td3Settings(AgentBase):
+    """Twin-delayed deep deterministic policy gradient, for a proportional valve."""
+
+    kind: Literal["td3"] = "td3"
+    policy_delay: int = Field(2, ge=1, le=100)
+    """Critic updates for each update of the actor and the targets."""
+    target_noise: float = Field(0.2, ge=0, le=2)
+    """Deviation of the noise that smooths the target action, in half-ranges of the command."""
+    target_noise_clip: float = Field(0.5, ge=0, le=2)
+    """Bound on that noise."""
+    exploration_noise: float = Field(0.3, ge=0, le=2)
+    """Deviation of the noise on exploring commands, in half-ranges of the command."""
+    saturation_penalty: float = Field(1e-3, ge=0, le=10)
+    """Cost of the actor's squared output before tanh, which keeps it from sticking at a limit."""
+
+
+Agent = Annotated[Td3Settings, Field(discriminator="kind"), default_kind("td3")]
