@@ -1,0 +1,41 @@
+"""How a number lies in Modbus registers."""
+
+import struct
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from airfoil_rl.config.section import Section
+
+Encoding = Literal["float32", "int16", "uint16", "int32", "uint32"]
+RegisterAddress = Annotated[int, Field(ge=0, le=65535)]
+FORMATS = {"float32": ">f", "int16": ">h", "uint16": ">H", "int32": ">i", "uint32": ">I"}
+
+
+class RegisterFormat(Section):
+    encoding: Encoding
+    """The type of each value; the 32-bit ones take two registers."""
+    word_order: Literal["high_first", "low_first"] = "high_first"
+    """Which half of a 32-bit value is in the first register."""
+
+    @property
+    def width(self) -> int:
+        return struct.calcsize(FORMATS[self.encoding]) // 2
+
+    def encode(self, value: float) -> list[int]:
+        """Raises OverflowError for a value that does not fit."""
+        try:
+            packed = struct.pack(
+                FORMATS[self.encoding], value if self.encoding == "float32" else round(value)
+            )
+        except struct.error as error:
+            raise OverflowError(f"{value:g} does not fit in {self.encoding}") from error
+        return self._ordered(struct.unpack(f">{len(packed) // 2}H", packed))
+
+    def decode(self, words: Sequence[int]) -> float:
+        packed = struct.pack(f">{len(words)}H", *self._ordered(words))
+        return float(struct.unpack(FORMATS[self.encoding], packed)[0])
+
+    def _ordered(self, words: Sequence[int]) -> list[int]:
+        return list(words if self.word_order == "high_first" else reversed(words))
