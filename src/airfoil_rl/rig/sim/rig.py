@@ -1,0 +1,49 @@
+"""The simulated tunnel as a rig, on the loop's own ticks."""
+
+import numpy as np
+
+from airfoil_rl.config.calibration import ValveCurve
+from airfoil_rl.config.flow import Flow, Wing
+from airfoil_rl.config.sim import SimSettings
+from airfoil_rl.rig.interface import Reading, Rig
+from airfoil_rl.rig.sim.tunnel import Tunnel
+from airfoil_rl.rig.sim.valve import Valve
+
+CURVE_POINTS = 51
+
+
+class SimRig(Rig):
+    def __init__(
+        self, settings: SimSettings, wing: Wing, flow: Flow, rate_hz: float, seed: int
+    ) -> None:
+        self.tunnel = Tunnel(settings, wing, flow, seed)
+        self._tick_s = 1 / rate_hz
+        self._volts = 0.0
+
+    def read(self) -> Reading:
+        return Reading(self.tunnel.read_pa())
+
+    def write(self, volts: float) -> None:
+        self._volts = volts
+        self.tunnel.advance(volts, self._tick_s)
+
+    def shut(self) -> None:
+        self._volts = 0.0
+        self.tunnel.advance(0.0, 0.0)
+
+    def set_flow(self, flow: Flow) -> None:
+        self.tunnel.set_flow(flow)
+
+    def skip(self, ticks: int) -> None:
+        self.tunnel.advance(self._volts, ticks * self._tick_s)
+
+
+def valve_curve(settings: SimSettings, max_volts: float) -> ValveCurve:
+    """What a slow sweep from 0 V to `max_volts` and back would measure."""
+    valve = Valve(settings.valve)
+    volts = np.linspace(0, max_volts, CURVE_POINTS).tolist()
+    rising = [valve.move(each) for each in volts]
+    falling = [valve.move(each) for each in reversed(volts)]
+    return ValveCurve(
+        volts=tuple(volts), rising_mps=tuple(rising), falling_mps=tuple(reversed(falling))
+    )
