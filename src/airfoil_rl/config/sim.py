@@ -53,7 +53,7 @@ class SimStall(Section):
     """How much lower that angle is on the way out of stall."""
     width_deg: float = Field(0.2, ge=0.01, le=5)
     """Scale of the logistic stall curve, which goes from 12% to 88% over four times this."""
-    separate_chords: float = Field(5, gt=0, le=100)
+    separate_chords: float = Field(7.4, gt=0, le=100)
     """Time constant of separating, in units of c/U."""
     reattach_chords: float = Field(1.5, gt=0, le=100)
     """Time constant of reattaching, in units of c/U."""
@@ -68,16 +68,18 @@ class SimBlowing(Section):
 
     steady_deg_per_cmu: float = Field(73, ge=0, le=1000)
     """Rise per unit of the jet's momentum coefficient Cμ."""
-    pulsed_deg: float = Field(5, ge=0, le=20)
+    steady_lag_chords: float = Field(0.2, ge=0, le=100)
+    """Time constant with which that rise follows the jet, in units of c/U."""
+    pulsed_deg: float = Field(10, ge=0, le=40)
     """The most that pulsing adds to that."""
-    pulsed_half_cmu: float = Field(0.002, gt=0, le=1)
+    pulsed_half_cmu: float = Field(0.012, gt=0, le=1)
     """The Cμ of the band-passed jet that gives half of `pulsed_deg`."""
     best_f_plus: float = Field(0.5, ge=0.05, le=3)
     """Reduced frequency F⁺ = f·c/U to which the shear layer responds most."""
-    quality: float = Field(1.2, gt=0.5, le=20)
+    quality: float = Field(1, gt=0.5, le=20)
     """That frequency over the width of the band around it."""
-    memory_chords: float = Field(1.5, gt=0, le=100)
-    """Time over which the boundary layer averages the jet's momentum, in units of c/U."""
+    memory_chords: float = Field(3.3, gt=0, le=100)
+    """Time over which the shear layer averages the band-passed Cμ, in units of c/U."""
 
 
 class SimShedding(Section):
@@ -87,7 +89,7 @@ class SimShedding(Section):
     """Their frequency times the wing's frontal height, over the wind speed."""
     quality: float = Field(5, gt=0.5, le=100)
     """That frequency over the width of its spectral peak."""
-    attached_cp: float = Field(0.0065, ge=0, le=1)
+    attached_cp: float = Field(0.007, ge=0, le=1)
     """Standard deviation of Cp that they cause at the trailing edge in attached flow."""
     stalled_cp: float = Field(0.034, ge=0, le=1)
     """The same in stalled flow. Both fall to half at the leading edge."""
@@ -108,7 +110,7 @@ class SimSurface(Section):
     """Fully separated flow."""
     slot_x_over_c: ChordPosition = 0.1
     """Position of the slot, from which changes travel downstream."""
-    convection: float = Field(0.9, ge=0.1, le=10)
+    convection: float = Field(1, ge=0.1, le=10)
     """The speed at which they travel, over the wind speed."""
 
     @model_validator(mode="after")
@@ -124,7 +126,7 @@ class SimSurface(Section):
 class SimSensors(Section):
     """The tubes and pressure sensors."""
 
-    delay_s: float = Field(0.002, ge=0, le=1)
+    delay_s: float = Field(0.001, ge=0, le=1)
     """Dead time of the tubes and the conversion."""
     lag_s: float = Field(0.003, ge=0, le=1)
     """Time constant of the tubes."""

@@ -24,6 +24,7 @@ class Blowing:
     def set_flow(self, wing: Wing, flow: Flow) -> None:
         blowing, chord_s = self._settings, wing.chord_m / flow.speed_mps
         self._cmu_per_mps2 = 2 * wing.slot_m / wing.chord_m / flow.speed_mps**2
+        self._steady_lag = lag_share(blowing.steady_lag_chords * chord_s)
         self._memory = lag_share(blowing.memory_chords * chord_s)
         self._pole = oscillator_pole(blowing.best_f_plus / chord_s, blowing.quality)
         self._unit_peak_gain = 1 / math.sqrt(blowing.quality**2 - 0.25)
@@ -35,9 +36,9 @@ class Blowing:
         self._last_jet_mps = jet_mps
         band_mps = self._shear_wave.imag * self._unit_peak_gain
 
-        to_cmu, memory = self._cmu_per_mps2, self._memory
-        self._steady_cmu += memory * (to_cmu * jet_mps * jet_mps - self._steady_cmu)
-        self._pulsed_cmu += memory * (to_cmu * band_mps * band_mps - self._pulsed_cmu)
+        to_cmu = self._cmu_per_mps2
+        self._steady_cmu += self._steady_lag * (to_cmu * jet_mps * jet_mps - self._steady_cmu)
+        self._pulsed_cmu += self._memory * (to_cmu * band_mps * band_mps - self._pulsed_cmu)
         saturation = self._pulsed_cmu / (self._pulsed_cmu + self._pulsed_half_cmu)
         return self._steady_deg_per_cmu * self._steady_cmu + self._pulsed_deg * saturation
 
