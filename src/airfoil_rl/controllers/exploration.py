@@ -1,0 +1,43 @@
+"""The controller of exploring episodes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from airfoil_rl.config.agent import Agent
+from airfoil_rl.controllers.policy import Policy, PolicyController
+from airfoil_rl.task.rows import Floats
+
+
+class ExploringController(PolicyController):
+    """Random commands at the start of a run; then the newest policy's, with noise.
+
+    `explored_s` is the run's exploring flow before this episode.
+    """
+
+    def __init__(
+        self, policy: Policy, rig_taps: Sequence[float], agent: Agent, explored_s: float, seed: int
+    ) -> None:
+        super().__init__(policy, rig_taps)
+        self._agent = agent
+        self._explored_s = explored_s
+        self._seed = seed
+        self._rng = np.random.default_rng(seed)
+        self._step_s = policy.task.step_ticks / policy.task.rate_hz
+
+    def decide(self, observation: Floats) -> float:
+        half_range = self.policy.task.max_volts / 2
+        if self._explored_s + self._decision * self._step_s < self._agent.random_start_s:
+            volts = half_range * (1 + self._rng.uniform(-2, 2))
+        else:
+            noise = self._agent.exploration_noise * self._rng.standard_normal()
+            volts = super().decide(observation) + half_range * noise
+        return min(max(volts, 0.0), 2 * half_range)
+
+    def receive(self, update: Policy) -> None:
+        self.policy = update
+        self.policy_version = update.version
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "exploring", "explored_s": self._explored_s, "seed": self._seed}

@@ -1,0 +1,88 @@
+"""From tick rows to transitions."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airfoil_rl.config.agent import AgentBase
+from airfoil_rl.config.task import Task
+from airfoil_rl.learning.buffer import Transitions
+from airfoil_rl.task.observation import Observer
+from airfoil_rl.task.reward import rewards
+from airfoil_rl.task.rows import Floats, Rows, Stage, row_dtype, usable
+
+
+class Experience:
+    """Makes a transition of each decision in a stream of rows, however the stream is cut.
+
+    A transition reaches from its observation's oldest row to the reading that ends its return
+    span. It is left out unless all of those rows are usable, consecutive and of one episode.
+    Observations and rewards are raw; actions run from −1 (shut) to 1 (the full command).
+    """
+
+    def __init__(self, task: Task, agent: AgentBase, rig_taps: Sequence[float]) -> None:
+        self._task = task
+        self._rig_taps = rig_taps
+        self._observe = Observer(task, rig_taps)
+        step_s = task.step_ticks / task.rate_hz
+        steps = max(1, round(agent.return_span_s / step_s))
+        discount = math.exp(-step_s / agent.horizon_s)
+        self._discount = discount**steps
+        # A step's reward is the mean over its ticks, so values do not depend on the loop's rate.
+        step_weights = discount ** np.arange(steps, dtype=np.float32)
+        self._tick_weights = np.repeat(step_weights, task.step_ticks) / task.step_ticks
+        self._span = np.arange(steps * task.step_ticks)
+        self._rows: Rows = np.empty(0, row_dtype(len(rig_taps)))
+        self._first_active_ticks: NDArray[np.int64] = np.empty(0, np.int64)
+
+    def transitions(self, new_rows: Rows) -> Transitions[Floats]:
+        """Those that these rows complete."""
+        task, span_ticks = self._task, len(self._span)
+        rows = np.concatenate((self._rows, new_rows), dtype=new_rows.dtype)
+        active = rows["stage"] == Stage.ACTIVE
+        first_active_ticks = self._episode_starts(rows, active)
+
+        at = np.arange(task.history_ticks, len(rows) - span_ticks)
+        at = at[(rows["tick"][at] - first_active_ticks[at]) % task.step_ticks == 0]
+        good = usable(rows)
+        linked = good[:-1] & good[1:] & (np.diff(rows["tick"]) == 1)
+        acting = active[:-1] & (rows["stage"][1:] >= Stage.ACTIVE)
+        at = at[
+            _all_between(linked, at - task.history_ticks, at + span_ticks)
+            & _all_between(acting, at, at + span_ticks)
+        ]
+
+        kept = slice(-(task.history_ticks + span_ticks), None)
+        self._rows, self._first_active_ticks = rows[kept].copy(), first_active_ticks[kept]
+        ticks = at[:, None] + self._span
+        earned = rewards(rows, self._rig_taps, task.reward)[ticks] * self._tick_weights
+        return Transitions(
+            observation=self._observe(rows, at),
+            action=self._actions(rows)[ticks[:, : task.step_ticks]].mean(axis=1, keepdims=True),
+            reward=earned.sum(axis=1, keepdims=True),
+            discount=np.full((len(at), 1), self._discount, np.float32),
+            next_observation=self._observe(rows, at + span_ticks),
+        )
+
+    def _episode_starts(self, rows: Rows, active: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """For each row, the tick at which the latest episode became active."""
+        begins = active & ~np.concatenate(([False], active[:-1]))
+        starts = rows["tick"].copy()
+        starts[: len(self._rows)] = self._first_active_ticks
+        latest = np.maximum.accumulate(np.where(begins, np.arange(len(rows)), 0))
+        return starts[latest]
+
+    def _actions(self, rows: Rows) -> Floats:
+        """What was asked for: a slew or duration limit is part of the plant that is learned."""
+        asked = np.where(np.isfinite(rows["requested_volts"]), rows["requested_volts"], 0)
+        actions: Floats = np.clip(asked * (2 / self._task.max_volts) - 1, -1, 1)
+        return actions
+
+
+def _all_between(
+    flags: NDArray[np.bool_], starts: NDArray[np.intp], stops: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    failures = np.concatenate(([0], np.cumsum(~flags)))
+    return np.asarray(failures[starts] == failures[stops])

@@ -1,0 +1,110 @@
+"""A multilayer perceptron with its target copy and its optimiser."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from airfoil_rl.task.rows import Floats
+
+Layers = tuple[tuple[Floats, Floats], ...]
+"""Weight (inputs by outputs) and bias of each layer."""
+
+
+class Adam:
+    """Kingma and Ba's optimiser for one flat tensor, in operations that can be compiled."""
+
+    MEAN_DECAY = 0.9
+    SQUARE_DECAY = 0.999
+    EPSILON = 1e-8
+
+    def __init__(self, weights: Tensor, rate: float) -> None:
+        self.weights = weights
+        self.rate = torch.tensor([rate])
+        self.steps = torch.zeros(1)
+        # Decaying sums take fewer passes than running means; `step` divides by their total weight.
+        self.slope_sum = torch.zeros_like(weights)
+        self.square_sum = torch.zeros_like(weights)
+
+    def step(self, loss: Tensor) -> None:
+        (slope,) = torch.autograd.grad(loss, self.weights)
+        with torch.no_grad():
+            self.steps.add_(1)
+            self.slope_sum.mul_(self.MEAN_DECAY).add_(slope)
+            self.square_sum.mul_(self.SQUARE_DECAY).add_(slope * slope)
+            root = self._total_weight(self.SQUARE_DECAY).sqrt()
+            size = self.rate * root / self._total_weight(self.MEAN_DECAY)
+            self.weights.sub_(
+                self.slope_sum / (self.square_sum.sqrt() + self.EPSILON * root) * size
+            )
+
+    def _total_weight(self, decay: float) -> Tensor:
+        total: Tensor = (1 - torch.pow(decay, self.steps)) / (1 - decay)
+        return total
+
+
+class Network:
+    """A ReLU network whose weights are one flat tensor, so that whole-network steps are cheap."""
+
+    def __init__(
+        self, sizes: Sequence[int], rate: float, rng: np.random.Generator, layer_norm: bool = False
+    ) -> None:
+        self._shapes = list(pairwise(sizes))
+        self._layer_norm = layer_norm
+        # torch's own initialisation of a linear layer.
+        parts = [rng.uniform(-1, 1, (ins + 1) * outs) / ins**0.5 for ins, outs in self._shapes]
+        self.weights = torch.tensor(np.concatenate(parts), dtype=torch.float32, requires_grad=True)
+        self.target_weights = self.weights.detach().clone()
+        self.optimiser = Adam(self.weights, rate)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        return self._forward(self.weights, inputs)
+
+    def frozen(self, inputs: Tensor) -> Tensor:
+        """The same, for a loss that does not train this network."""
+        return self._forward(self.weights.detach(), inputs)
+
+    def target(self, inputs: Tensor) -> Tensor:
+        return self._forward(self.target_weights, inputs)
+
+    def move_target(self, share: float) -> None:
+        self.target_weights.lerp_(self.weights.detach(), share)
+
+    def layers(self) -> Layers:
+        """A copy of the weights."""
+        copy = self.weights.detach().clone()
+        return tuple((weight.numpy(), bias.numpy()) for weight, bias in self._unflatten(copy))
+
+    def set_layers(self, layers: Layers) -> None:
+        """Replace the weights, and the target's."""
+        flat = np.concatenate([part.ravel() for layer in layers for part in layer])
+        self.target_weights.copy_(torch.from_numpy(flat))
+        self.weights.detach().copy_(self.target_weights)
+
+    def state(self) -> dict[str, Floats]:
+        """Live views of everything that learning changes."""
+        tensors = {
+            "weights": self.weights.detach(),
+            "target_weights": self.target_weights,
+            "adam_steps": self.optimiser.steps,
+            "adam_slope_sum": self.optimiser.slope_sum,
+            "adam_square_sum": self.optimiser.square_sum,
+        }
+        return {name: tensor.numpy() for name, tensor in tensors.items()}
+
+    def _forward(self, weights: Tensor, hidden: Tensor) -> Tensor:
+        *hidden_layers, (last_weight, last_bias) = self._unflatten(weights)
+        for weight, bias in hidden_layers:
+            hidden = torch.addmm(bias, hidden, weight)
+            if self._layer_norm:
+                hidden = functional.layer_norm(hidden, bias.shape)
+            hidden = hidden.relu()
+        return torch.addmm(last_bias, hidden, last_weight)
+
+    def _unflatten(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
+        sizes = [size for ins, outs in self._shapes for size in (ins * outs, outs)]
+        parts = iter(weights.split_with_sizes(sizes))
+        return [(next(parts).view(shape), next(parts)) for shape in self._shapes]
