@@ -57,7 +57,7 @@ class SimStall(Section):
     """Time constant of separating, in units of c/U."""
     reattach_chords: float = Field(1.5, gt=0, le=100)
     """Time constant of reattaching, in units of c/U."""
-    gust_deg: float = Field(0.22, ge=0, le=5)
+    gust_deg: float = Field(0.18, ge=0, le=5)
     """Standard deviation of the slow random change in the effective angle."""
     gust_chords: float = Field(15, gt=0, le=1000)
     """Correlation time of that change, in units of c/U."""
@@ -91,7 +91,7 @@ class SimShedding(Section):
     """That frequency over the width of its spectral peak."""
     attached_cp: float = Field(0.007, ge=0, le=1)
     """Standard deviation of Cp that they cause at the trailing edge in attached flow."""
-    stalled_cp: float = Field(0.034, ge=0, le=1)
+    stalled_cp: float = Field(0.030, ge=0, le=1)
     """The same in stalled flow. Both fall to half at the leading edge."""
 
 
