@@ -4,10 +4,20 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import PydanticCustomError
 
+
+def _distinct(taps: tuple[float, ...]) -> tuple[float, ...]:
+    if len(set(taps)) < len(taps):
+        raise ValueError("a tap is listed twice")
+    return taps
+
+
 ChordPosition = Annotated[float, Field(ge=0, le=1)]
+TapPositions = Annotated[
+    tuple[ChordPosition, ...], Field(min_length=1, max_length=64), AfterValidator(_distinct)
+]
 
 
 class Section(BaseModel):

@@ -78,7 +78,13 @@ class Training(Section):
     conditions: tuple[Condition, ...] = Field((), max_length=100)
     """Conditions to train over, in place of `flow` alone."""
     rounds: int = Field(1, ge=1)
-    """How many times the run goes through the conditions."""
+    """How many times the run goes through the conditions; each round ends by testing them all."""
+
+    @model_validator(mode="after")
+    def _reaches_every_condition(self) -> Self:
+        if self.episodes < (fewest := self.rounds * len(self.conditions)):
+            raise key_error("episodes", f"should be at least {fewest}: one per condition and round")
+        return self
 
 
 RigSettings = Annotated[

@@ -6,7 +6,7 @@ A name ending in `_chords` is a time in units of c/U, in which the wind travels 
 from itertools import pairwise
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.rig import RigSection
@@ -157,13 +157,6 @@ class SimSettings(RigSection):
     shedding: SimShedding = Field(default_factory=SimShedding)
     surface: SimSurface = Field(default_factory=SimSurface)
     sensors: SimSensors = Field(default_factory=SimSensors)
-
-    @field_validator("taps")
-    @classmethod
-    def _distinct(cls, taps: tuple[float, ...]) -> tuple[float, ...]:
-        if len(set(taps)) < len(taps):
-            raise ValueError("a tap is listed twice")
-        return taps
 
     @property
     def tap_positions(self) -> tuple[float, ...]:

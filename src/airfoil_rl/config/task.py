@@ -2,15 +2,15 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
-from airfoil_rl.config.section import ChordPosition, Section, default_kind
+from airfoil_rl.config.section import ChordPosition, Section, TapPositions, default_kind
 
 
 class Observation(Section):
     """What the policy sees."""
 
-    taps: tuple[ChordPosition, ...] = Field((0.4, 0.9), min_length=1)
+    taps: TapPositions = (0.4, 0.9)
     """Chord positions (x/c) of the taps that it reads."""
     history_steps: int = Field(5, ge=1, le=200)
     """How many steps it sees, the present one included."""
@@ -18,13 +18,6 @@ class Observation(Section):
     """Whether it also sees its own last `history_steps` commands."""
     step_s: float = Field(0.01, gt=0, le=1)
     """Time between steps, and between decisions; rounded to whole ticks, at least one."""
-
-    @field_validator("taps")
-    @classmethod
-    def _distinct(cls, taps: tuple[float, ...]) -> tuple[float, ...]:
-        if len(set(taps)) < len(taps):
-            raise ValueError("a tap is listed twice")
-        return taps
 
 
 class RewardBase(Section):

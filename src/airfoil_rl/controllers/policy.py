@@ -32,7 +32,7 @@ class Policy:
         weight, bias = self.layers[-1]
         output = hidden @ weight + bias
         if self.levels_volts:
-            return np.asarray(self.levels_volts, dtype=np.float32)[output.argmax(axis=-1)]
+            return np.asarray(np.take(self.levels_volts, output.argmax(axis=-1)), np.float32)
         return np.asarray((np.tanh(output[..., 0]) + 1) * (self.task.max_volts / 2))
 
 

@@ -7,6 +7,9 @@ from typing import Protocol
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.task.rows import Rows
 
+FEED_S = 0.05
+"""How often the learner gets new rows, and so about how fresh the loop's weights are."""
+
 
 class Learner(Protocol):
     def feed(self, rows: Rows) -> None:

@@ -43,23 +43,29 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 @contextmanager
-def new_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
-    """Build a file in memory, since h5py crashes on a full disk, then write it atomically."""
-    image = io.BytesIO()
+def hdf5_image(image: io.BytesIO, content: str) -> Iterator[h5py.File]:
     with h5py.File(image, "w") as file:
         file.attrs["content"] = content
         file.attrs["format_version"] = FORMAT_VERSION
+        yield file
+
+
+@contextmanager
+def new_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
+    """Build a file in memory, since h5py crashes on a full disk, then write it atomically."""
+    image = io.BytesIO()
+    with hdf5_image(image, content) as file:
         yield file
     write_atomically(path, image.getvalue())
 
 
 @contextmanager
-def open_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
-    """Open a file that `new_hdf5` wrote; damage found while reading it is a one-line error."""
+def open_hdf5(path: Path, content: str, image: io.BytesIO | None = None) -> Iterator[h5py.File]:
+    """Open one of our files, or an image taken from it; any damage is a one-line error."""
     if not path.is_file():
         raise StorageError(f"{path}: no such {content} file")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        with h5py.File(image or path, "r", locking=False) as file:
             if file.attrs.get("content") != content:
                 raise StorageError(f"{path} is not an airfoil-rl {content} file")
             if file.attrs["format_version"] > FORMAT_VERSION:

@@ -29,6 +29,7 @@ COLUMNS = {
     "stage": ("u1", "", "1 lead-in, 2 active, 3 closing reading"),
     "pressure_pa": ("f4", "Pa", "tap pressures less their zero; NaN where none was read"),
     "cp": ("f4", "1", "pressure coefficients; a bad sample repeats the last good one"),
+    "pitot_pa": ("f4", "Pa", "pitot pressure less its zero; NaN if none was read"),
     "q_pa": ("f4", "Pa", "dynamic pressure that gave cp: measured with a pitot, else nominal"),
     "temperature_c": ("f4", "degC", "sensor temperature; NaN if the sensors give none"),
     "requested_volts": ("f4", "V", "the controller's request"),

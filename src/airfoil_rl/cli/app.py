@@ -1,0 +1,51 @@
+"""The `airfoil-rl` command. Each command imports its workflow when called, to start fast."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from airfoil_rl.cli import evaluate, replay, train
+from airfoil_rl.errors import AirfoilError, Stopped
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (train.train, evaluate.evaluate, replay.replay):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from airfoil_rl.storage.provenance import code_version
+
+        typer.echo(code_version())
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learning control of flow separation on a wind-tunnel wing."""
+
+
+def main() -> None:
+    # A name that the terminal's encoding lacks must not end a run.
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="replace")
+    try:
+        app()
+    except Stopped as stop:
+        typer.echo(str(stop), err=True)
+        sys.exit(stop.exit_code)
+    except AirfoilError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

@@ -1,0 +1,60 @@
+"""`airfoil-rl evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import announce, command_line, read_config
+
+
+def evaluate(
+    run_or_policy: options.RunOrPolicy,
+    config: options.OptionalConfigName = None,
+    aoa: Annotated[
+        list[float] | None, typer.Option(metavar="DEG", help="An angle; may be repeated.")
+    ] = None,
+    speed: Annotated[
+        list[float] | None, typer.Option(metavar="MPS", help="A speed; may be repeated.")
+    ] = None,
+    episodes: Annotated[int, typer.Option(metavar="N", help="Episodes at each condition.")] = 3,
+    out: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="Log to this new folder, not the policy's run."),
+    ] = None,
+    sets: options.Sets = None,
+    realtime: options.Realtime = False,
+    as_json: options.Json = False,
+    web: options.Web = False,
+    port: options.Port = options.DEFAULT_PORT,
+    bind: options.Bind = options.DEFAULT_BIND,
+) -> None:
+    """Score a policy on fresh episodes, at every pair of the given angles and speeds."""
+    settings = read_config(config, sets, to_stderr=as_json) if config else None
+
+    from airfoil_rl.cli.operator import terminal_operator
+    from airfoil_rl.cli.output import print_json, print_table
+    from airfoil_rl.config.loading import load_config
+    from airfoil_rl.workflows import evaluate as workflow
+    from airfoil_rl.workflows.policies import find_policy
+
+    if settings is None:
+        found = find_policy(run_or_policy)
+        settings = load_config(found.config, sets or ())
+        announce(found.path, settings, to_stderr=as_json)
+    results = workflow.evaluate(
+        run_or_policy,
+        settings,
+        aoa_deg=aoa or (),
+        speed_mps=speed or (),
+        episodes=episodes,
+        out=out,
+        realtime=realtime,
+        operator=terminal_operator(to_stderr=as_json, web=web, bind=bind, port=port),
+    )
+    records = [result.as_dict() for result in results]
+    if as_json:
+        print_json(records)
+    else:
+        print_table(records)
+        typer.echo(f"Next: {command_line('report', results[0].run)}")

@@ -1,0 +1,42 @@
+"""How every command begins: which file it read, and whether the rig is simulated."""
+
+import os
+import shlex
+import subprocess
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from airfoil_rl.config.settings import Config
+
+
+def read_config(
+    name: str,
+    sets: Sequence[str] | None = None,
+    seed: int | None = None,
+    *,
+    to_stderr: bool = False,
+) -> "Config":
+    from airfoil_rl.config.loading import find_config, load_config
+
+    config = load_config(name, [*(sets or ()), *(() if seed is None else [f"seed={seed}"])])
+    announce(find_config(name), config, to_stderr=to_stderr)
+    return config
+
+
+def announce(source: object, config: "Config", *, to_stderr: bool = False) -> None:
+    typer.echo(f"Read {source}: {rig_label(config)} at {config.flow}.", err=to_stderr)
+
+
+def rig_label(config: "Config") -> str:
+    if not config.rig.simulated:
+        return "real hardware"
+    return "SIMULATED tunnel behind emulated devices" if config.rig.devices else "SIMULATED tunnel"
+
+
+def command_line(*words: object) -> str:
+    """A command that can be pasted into this system's shell."""
+    texts = ["airfoil-rl", *map(str, words)]
+    return subprocess.list2cmdline(texts) if os.name == "nt" else shlex.join(texts)

@@ -1,0 +1,48 @@
+"""The operator at the terminal: their displays, and the questions that they answer."""
+
+import sys
+from functools import partial
+
+from airfoil_rl.cli.options import DEFAULT_BIND, DEFAULT_PORT
+from airfoil_rl.cli.views import PlainView, view_for
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.status import Watcher
+
+
+def terminal_operator(
+    view: PlainView | None = None,
+    *,
+    to_stderr: bool = False,
+    web: bool = False,
+    bind: str = DEFAULT_BIND,
+    port: int = DEFAULT_PORT,
+) -> Operator:
+    view = view or view_for(to_stderr=to_stderr)
+    watchers: list[Watcher] = [view]
+    if web:
+        from airfoil_rl.web.watcher import WebWatcher
+
+        watchers.append(WebWatcher(bind, port, say=view.say))
+    return Operator(watchers, confirm=partial(_confirm, view))
+
+
+def ask(view: PlainView, question: str) -> str | None:
+    """The operator's answer; None at the end of input."""
+    if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
+        # An Enter pressed earlier must not answer this question.
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    with view.aside():
+        view.say(question)
+        # Unbuffered: a buffered read left waiting would block the interpreter's exit.
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
+            line = keyboard.readline()
+    return line.decode(errors="replace").strip() if line else None
+
+
+def _confirm(view: PlainView, flow: Flow) -> bool:
+    question = f"The valve is shut. Set the tunnel to {flow}, then press Enter (or n to stop)."
+    answer = ask(view, question)
+    return answer is not None and answer.lower() in ("", "y", "yes")

@@ -1,0 +1,63 @@
+"""Results as tables, sentences and JSON."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import typer
+
+from airfoil_rl.task.metrics import Metrics
+
+# key: (heading, format)
+COLUMNS = {
+    "episode": ("episode", "d"),
+    "kind": ("kind", ""),
+    "aoa_deg": ("aoa °", "g"),
+    "speed_mps": ("m/s", "g"),
+    "attached_fraction": ("attached", ".1%"),
+    "command_fraction": ("command", ".1%"),
+    "air_fraction": ("air", ".1%"),
+    "error_p95": ("error p95", ".3f"),
+    "mean_reward": ("reward", ".3f"),
+    "missed_deadlines": ("missed", "d"),
+}
+
+
+def print_json(records: Sequence[Mapping[str, Any]]) -> None:
+    typer.echo(json.dumps(records, indent=1))
+
+
+def print_table(
+    records: Sequence[Mapping[str, Any]], columns: Mapping[str, tuple[str, str]] = COLUMNS
+) -> None:
+    """Columns with no value are left out. The last one remarks on what a reader must not miss."""
+    shown = [key for key in columns if any(record.get(key) is not None for record in records)]
+    lines = [[columns[key][0] for key in shown]] + [
+        ["-" if record.get(key) is None else format(record[key], columns[key][1]) for key in shown]
+        for record in records
+    ]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for cells, remarks in zip(lines, ["", *map(_remarks, records)], strict=True):
+        typer.echo("  ".join([*map(str.rjust, cells, widths), remarks]).rstrip())
+
+
+def _remarks(record: Mapping[str, Any]) -> str:
+    remarks = {
+        "good": record.get("good"),
+        "incomplete": record.get("complete") is False,
+        "simulated": record.get("simulated"),
+    }
+    return ", ".join(remark for remark, holds in remarks.items() if holds)
+
+
+def in_words(metrics: Metrics) -> str:
+    if metrics.attached_fraction is None:
+        return "too short to score"
+    words = f"attached {metrics.attached_fraction:.1%} at {metrics.command_fraction:.1%} command"
+    if metrics.error_p95 is not None:
+        return f"{words}, error p95 {metrics.error_p95:.3f}"
+    return f"{words}, a good policy" if metrics.good else words
+
+
+def minutes(seconds: float) -> str:
+    return f"{round(seconds) // 60}:{round(seconds) % 60:02d}"

@@ -1,0 +1,144 @@
+"""A run's progress: a live panel on a terminal, plain lines elsewhere."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.panel import Panel
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from airfoil_rl.cli.opening import rig_label
+from airfoil_rl.cli.output import in_words, minutes
+from airfoil_rl.cli.strip_chart import strip_chart
+from airfoil_rl.task.rows import Floats
+from airfoil_rl.workflows.status import Controls, EpisodeSummary, Status, Watcher
+
+AXIS_WIDTH = 7
+SHOWN_S = 1.5
+
+
+class PlainView(Watcher):
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.status: Status | None = None
+        self._warnings_shown = 0
+
+    def opened(self, status: Status, controls: Controls) -> None:
+        self.status = status
+        needs = f"; needs {minutes(status.planned_s)} min of flow" if status.planned_s else ""
+        self.say(f"Logging to {status.run_path}{needs}.")
+
+    def updated(self, status: Status) -> None:
+        self.status = status
+        for warning in status.warnings[self._warnings_shown :]:
+            self.say(f"Warning: {warning}")
+            self._warnings_shown += 1
+
+    def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
+        metrics = summary.metrics
+        remarks = [in_words(metrics), f"{metrics.missed_deadlines} missed"]
+        if metrics.invalid_ticks:
+            remarks.append(f"{metrics.invalid_ticks} invalid")
+        if not summary.complete:
+            remarks.append("saved incomplete")
+        self.say(f"{summary.number:4d} {summary.kind:<5} {summary.flow}: {'; '.join(remarks)}")
+
+    def say(self, text: str) -> None:
+        self.console.print(Text(text), soft_wrap=True)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Make room for a question."""
+        yield
+
+
+class LiveView(PlainView):
+    """Draws on a thread of its own, so that a slow terminal does not hold up the log."""
+
+    def __init__(self, console: Console) -> None:
+        super().__init__(console)
+        self._closed = False
+        self._live = Live(
+            console=console, get_renderable=self._draw, refresh_per_second=4, transient=True
+        )
+        self._drawing = False
+
+    def updated(self, status: Status) -> None:
+        super().updated(status)
+        if not self._drawing:
+            self._drawing = True
+            self._live.start()
+
+    def closed(self, status: Status) -> None:
+        self._live.stop()
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        self._drawing = True
+        self._live.stop()
+        yield
+        self._drawing = False
+
+    def _draw(self) -> RenderableType:
+        return panel(self.status, self.console.width) if self.status else ""
+
+
+def view_for(*, to_stderr: bool = False) -> PlainView:
+    console = Console(stderr=to_stderr)
+    return (LiveView if console.is_interactive else PlainView)(console)
+
+
+def panel(status: Status, width: int) -> RenderableType:
+    config = status.config
+    shown_ticks = config.loop.ticks(SHOWN_S)
+    rows = status.recent[-shown_ticks:]
+    cp = rows["cp"][:, config.rig.tap_positions.index(config.reward.tap)]
+    seen = np.append(cp[np.isfinite(cp)], [-0.6, 0.0])
+    low, high = math.floor(seen.min() * 5) / 5, math.ceil(seen.max() * 5) / 5
+    charts = (
+        (f"Cp at x/c {config.reward.tap:g}", cp, low, high, 5, "cyan"),
+        ("Volts", rows["volts"], 0.0, config.limits.max_volts, 2, "yellow"),
+    )
+    parts: list[RenderableType] = [_progress(status)]
+    for name, values, *axis in charts:
+        padded = np.pad(values, (shown_ticks - len(values), 0), constant_values=np.nan)
+        parts.append(Text(f"{name}, last {SHOWN_S:g} s: {padded[-1]:.2f}", style="bold"))
+        parts.append(_chart(padded, max(width - AXIS_WIDTH - 5, 10), *axis))
+    test = status.last_test
+    parts.append(Text(f"Last test: {in_words(test.metrics) if test else 'none yet'}"))
+    parts.append(
+        Text(
+            f"Missed deadlines: {status.missed_deadlines}   Invalid ticks: {status.invalid_ticks}",
+            style="bold red" if status.missed_deadlines else "",
+        )
+    )
+    title = Text(f"{rig_label(config)} at {status.flow}")
+    return Panel(Group(*parts), title=title, subtitle="Ctrl-C stops")
+
+
+def _progress(status: Status) -> RenderableType:
+    line = Table.grid(padding=(0, 2), expand=True)
+    line.add_column(width=9, no_wrap=True)
+    line.add_column(ratio=1)
+    line.add_column(justify="right")
+    activity = Text("paused" if status.paused else status.activity, style="bold")
+    if status.progress is None:
+        line.add_row(activity, "", f"{minutes(status.flow_s)} of flow")
+    else:
+        left = "" if status.left_s is None else f", {minutes(status.left_s)} left"
+        line.add_row(activity, ProgressBar(1, status.progress), f"{status.progress:.0%}{left}")
+    return line
+
+
+def _chart(values: Floats, width: int, low: float, high: float, height: int, colour: str) -> Text:
+    axis = [f"{high:.1f} ┤", *["│"] * (height - 2), f"{low:.1f} ┤"]
+    lines = strip_chart(values, low, high, width, height)
+    return Text("\n").join(
+        Text.assemble((mark.rjust(AXIS_WIDTH), "dim"), (line, colour))
+        for mark, line in zip(axis, lines, strict=True)
+    )

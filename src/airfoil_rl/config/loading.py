@@ -1,0 +1,151 @@
+"""From a config's name to checked settings: `extends`, `--set` and the bundled configs."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from airfoil_rl.config.section import suggest
+from airfoil_rl.config.settings import Config
+from airfoil_rl.config.validation import Origins, origins_in, validated
+from airfoil_rl.config.yaml_text import MAX_DEPTH, dump_yaml, parse_yaml, read_yaml
+from airfoil_rl.errors import ConfigError
+
+MAX_EXTENDS = 16
+_PACKAGE = Path(__file__).resolve().parents[1]
+# A wheel carries the configs inside the package; a checkout keeps them at its top.
+BUNDLED = next(
+    folder for folder in (_PACKAGE / "configs", _PACKAGE.parents[1] / "configs") if folder.is_dir()
+)
+# Settings that name a file, which is found beside the config that names it.
+_FILE_KEYS = (("rig", "calibration"),)
+
+ConfigSource = Config | Path | str
+Overrides = Mapping[str, Any] | Iterable[str]
+"""Dotted keys with their values: a mapping, or `KEY=VALUE` texts as `--set` takes."""
+
+
+class _Layer(NamedTuple):
+    data: dict[str, Any]
+    origins: Origins
+
+
+def load_config(source: ConfigSource, overrides: Overrides = ()) -> Config:
+    """The settings of a file, a bundled name or a Config, with any overrides on top."""
+    if isinstance(source, Config):
+        layers = [_Layer(source.model_dump(mode="json"), {(): "the config"})]
+    else:
+        layers = list(_file_layers(find_config(source)))[::-1]
+    layers.append(_override_layer(overrides))
+    data = reduce(_merge_config, (layer.data for layer in layers))
+    origins = {key: origin for layer in layers for key, origin in layer.origins.items()}
+    return validated(Config, data, origins)
+
+
+def dump_config(config: Config) -> str:
+    return dump_yaml(config.model_dump(mode="json"))
+
+
+def find_config(name: Path | str, named_in: Path | None = None) -> Path:
+    """The file at that path, or else the bundled config of that name."""
+    path = (named_in.parent if named_in else Path()) / Path(name).expanduser()
+    if path.is_file() and not (named_in and path.samefile(named_in)):
+        return path
+    bundled = {file.name: file for file in BUNDLED.glob("*.yaml")}
+    if found := bundled.get(str(name)) or bundled.get(f"{name}.yaml"):
+        return found
+    where = f"{named_in}: extends: " if named_in else ""
+    if path.is_file():
+        raise ConfigError(f"{where}a config cannot extend itself")
+    raise ConfigError(
+        f"{where}{path} is neither a file nor a bundled config; {suggest(path.name, bundled)}"
+    )
+
+
+def _file_layers(path: Path) -> Iterator[_Layer]:
+    """The file, then what it extends, and so on."""
+    chain: list[Path] = []
+    while True:
+        if path.resolve() in chain or len(chain) > MAX_EXTENDS:
+            problem = "form a cycle" if path.resolve() in chain else f"go over {MAX_EXTENDS} deep"
+            names = " -> ".join(each.name for each in (*chain, path))
+            raise ConfigError(f"{chain[0]}: extends: the files {problem}: {names}")
+        chain.append(path.resolve())
+        document = read_yaml(path)
+        if not isinstance(document.data, dict):
+            raise ConfigError(f"{path} holds no settings; it should have `key: value` lines")
+        parent = document.data.pop("extends", None)
+        # A section whose lines are all commented out reads as null.
+        data = {
+            key: value
+            for key, value in document.data.items()
+            if value is not None or key == "seed" or key not in Config.model_fields
+        }
+        yield _Layer(_with_files_beside(data, path.parent), origins_in(document, path))
+        if parent is None:
+            return
+        if not isinstance(parent, str):
+            raise ConfigError(f"{path}: extends: should be the name of one file")
+        path = find_config(parent, named_in=path)
+
+
+def _override_layer(overrides: Overrides) -> _Layer:
+    pairs = overrides.items() if isinstance(overrides, Mapping) else map(_parse_set, overrides)
+    data: dict[str, Any] = {}
+    origins: Origins = {}
+    for dotted, value in pairs:
+        path = tuple(dotted.split("."))
+        if len(path) > MAX_DEPTH:
+            raise ConfigError(f"--set {dotted:.60}: nested more than {MAX_DEPTH} deep")
+        if path in origins:
+            raise ConfigError(f"--set: {dotted} is given twice")
+        origins[path] = "--set"
+        for key in reversed(path):
+            value = {key: value}
+        data = _merge(data, value, replace_changed_kinds=False)
+    origins |= dict.fromkeys(_leaves(data), "--set")
+    return _Layer(_with_files_beside(data, Path()), origins)
+
+
+def _parse_set(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise ConfigError(f"--set {text}: should be KEY=VALUE, such as flow.aoa_deg=15")
+    return key.strip(), parse_yaml(value, f"--set {key}").data
+
+
+def _leaves(data: dict[str, Any]) -> Iterator[tuple[str, ...]]:
+    for key, value in data.items():
+        below = list(_leaves(value)) if isinstance(value, dict) else [()]
+        yield from ((str(key), *rest) for rest in below)
+
+
+def _with_files_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    for section_name, key in _FILE_KEYS:
+        section = data.get(section_name)
+        name = section.get(key) if isinstance(section, dict) else None
+        if section and isinstance(name, str | Path):
+            is_none = str(name).lower() == "none"
+            section[key] = "none" if is_none else str((folder / Path(name).expanduser()).resolve())
+    return data
+
+
+def _merge_config(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
+    """As `_merge`, knowing that a section which names no kind has the default one."""
+    for name, field in Config.model_fields.items():
+        kind = getattr(field.default_factory, "model_fields", {}).get("kind")
+        if kind and isinstance(base.get(name), dict):
+            base = base | {name: {"kind": kind.default} | base[name]}
+    return dict(_merge(base, top))
+
+
+def _merge(base: Any, top: Any, *, replace_changed_kinds: bool = True) -> Any:
+    if not (isinstance(base, dict) and isinstance(top, dict)):
+        return top
+    changed = any(key in top and top[key] != base.get(key) for key in ("kind", "driver"))
+    if changed and replace_changed_kinds:
+        return top
+    return base | {
+        key: _merge(base.get(key), value, replace_changed_kinds=replace_changed_kinds)
+        for key, value in top.items()
+    }

@@ -1,0 +1,97 @@
+"""Tells a glitch, which the loop rides out, from a lasting fault, which ends the run."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import RigError
+
+FEWEST_FAULTY_TICKS = 3
+PITOT_SMOOTHING_S = 0.1
+
+
+class FaultCount:
+    """Bad ticks less good ones, so that a device that fails most of the time is caught too."""
+
+    def __init__(self, config: Config) -> None:
+        self._fault_s = config.limits.fault_s
+        self._most_ticks = max(FEWEST_FAULTY_TICKS, config.loop.ticks(self._fault_s))
+        self._ticks = 0
+        self._failing = False
+
+    def record(self, problem: str) -> None:
+        """Count one tick: good if there is no problem."""
+        self._failing = bool(problem)
+        self._ticks = self._ticks + 1 if problem else max(0, self._ticks - 1)
+        if self._ticks >= self._most_ticks:
+            raise RigError(f"{problem} (for {self._fault_s:g} s)")
+
+    def prolong(self) -> None:
+        """Count a tick that was skipped while waiting on the failing device."""
+        if self._failing:
+            self._ticks = min(self._ticks + 1, self._most_ticks - 1)
+
+
+class FrozenTaps:
+    """A live sensor in the wind never repeats one value for long."""
+
+    def __init__(self, config: Config, sensors_name: str) -> None:
+        frozen_s = None if config.rig.kind != "hardware" else config.limits.frozen_s
+        self._most_ticks = (
+            max(FEWEST_FAULTY_TICKS, config.loop.ticks(frozen_s)) if frozen_s else math.inf
+        )
+        self._frozen_s = frozen_s
+        self._sensors_name = sensors_name
+        self._taps = config.rig.tap_positions
+        self.reset()
+
+    def reset(self) -> None:
+        self._last_pa = [math.nan] * len(self._taps)
+        self._repeats = [0] * len(self._taps)
+
+    def record(self, pressure_pa: NDArray[np.float64]) -> None:
+        now_pa = pressure_pa.tolist()
+        self._repeats = [
+            repeats + 1 if now == last else 0
+            for repeats, now, last in zip(self._repeats, now_pa, self._last_pa, strict=True)
+        ]
+        self._last_pa = now_pa
+        if (longest := max(self._repeats)) >= self._most_ticks:
+            tap = self._taps[self._repeats.index(longest)]
+            raise RigError(
+                f"{self._sensors_name}: the tap at x/c {tap:g} is frozen (for {self._frozen_s} s)"
+            )
+
+
+class Wind:
+    """The dynamic pressure that turns pascals into Cp: measured if possible, else nominal."""
+
+    def __init__(self, config: Config) -> None:
+        self._tolerance = config.limits.speed_tolerance
+        self._smoothing = -math.expm1(-1 / (config.loop.rate_hz * PITOT_SMOOTHING_S))
+        self._wrong_speed = FaultCount(config)
+        self.expect(config.flow)
+
+    def expect(self, flow: Flow) -> None:
+        self._flow = flow
+        self._measured_pa: float | None = None
+        self.q_pa = flow.q_pa
+
+    def measure(self, pitot_pa: float) -> bool:
+        """Take a pitot sample and say if the speed is right; a lasting wrong one is a fault."""
+        before_pa = pitot_pa if self._measured_pa is None else self._measured_pa
+        self._measured_pa = before_pa + self._smoothing * (pitot_pa - before_pa)
+        speed_mps = math.sqrt(2 * max(self._measured_pa, 0) / self._flow.density_kg_m3)
+        ratio = speed_mps / self._flow.speed_mps
+        if abs(ratio - 1) <= self._tolerance:
+            self.q_pa = self._measured_pa
+            self._wrong_speed.record("")
+            return True
+        self._wrong_speed.record(
+            f"The pitot reads {speed_mps:.1f} m/s, not the configured {self._flow.speed_mps:g} m/s"
+            + (": the wind is off" if ratio < 0.25 else "")
+        )
+        return False

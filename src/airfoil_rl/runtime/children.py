@@ -1,0 +1,69 @@
+"""Starting a helper process, and the helper's own side of that."""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from airfoil_rl.errors import AirfoilError
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def start_child(module: str, setup: Any, inherit: tuple[int, ...] = ()) -> subprocess.Popen[bytes]:
+    """Run a module, never the user's script, out of reach of signals to our process group."""
+    search_path = os.pathsep.join(filter(None, sys.path))
+    child = subprocess.Popen(
+        [sys.executable, "-P", "-m", module],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        env=os.environ | _ONE_THREAD | {"PYTHONPATH": search_path},
+        pass_fds=inherit,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+    assert child.stdin
+    # A child that dies this early is reported by whoever watches it.
+    with suppress(BrokenPipeError):
+        pickle.dump(setup, child.stdin)
+        child.stdin.flush()
+    return child
+
+
+def end_child(child: subprocess.Popen[bytes]) -> None:
+    child.kill()
+    child.wait()
+    if child.stdin:
+        with suppress(BrokenPipeError):
+            child.stdin.close()
+
+
+def receive_setup() -> Any:
+    try:
+        return pickle.load(sys.stdin.buffer)
+    except (EOFError, pickle.UnpicklingError):
+        sys.exit(1)
+
+
+def on_parent_death(action: Callable[[], None]) -> None:
+    """Our standard input closes when the parent dies, however it dies."""
+
+    def wait() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        action()
+
+    threading.Thread(target=wait, daemon=True).start()
+
+
+def as_report(error: BaseException, process: str) -> AirfoilError:
+    """An exception in a form that crosses to the parent, with any bug's traceback as a note."""
+    if isinstance(error, AirfoilError):
+        return error
+    report = AirfoilError(f"The {process} failed: {type(error).__name__}: {error!s:.2000}")
+    report.add_note("".join(traceback.format_exception(error))[-20_000:])
+    return report

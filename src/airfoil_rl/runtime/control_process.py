@@ -1,0 +1,116 @@
+"""The control process: ticks from opening the rig to closing it, and waits for nobody."""
+
+import gc
+import importlib
+import pkgutil
+import signal
+from contextlib import suppress
+
+from airfoil_rl import controllers
+from airfoil_rl.config.calibration import Calibration
+from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import AirfoilError, RigError, Stopped
+from airfoil_rl.rig.interface import Rig
+from airfoil_rl.rig.opening import open_rig, quick_checks
+from airfoil_rl.runtime.board import Board, Word
+from airfoil_rl.runtime.children import as_report, on_parent_death, receive_setup
+from airfoil_rl.runtime.clock import WallClock, ask_for_priority
+from airfoil_rl.runtime.signals import stop_on_signals
+from airfoil_rl.runtime.ticker import Ticker
+
+UNWATCHED_S = 1.0
+NO_PRIORITY = "The loop has no real-time priority, so a busy machine can make ticks late."
+
+
+class ControlLoop:
+    def __init__(self, config: Config, board: Board) -> None:
+        self._config = config
+        self._board = board
+        self._clock = WallClock(config.loop.rate_hz)
+        self._most_unwatched_ticks = config.loop.ticks(UNWATCHED_S)
+        self._command_beat = self._unwatched_ticks = 0
+        self._ending: AirfoilError | None = None
+
+    def stop(self, reason: AirfoilError) -> None:
+        self._ending = self._ending or reason
+
+    def run(self, rig: Rig, calibration: Calibration) -> None:
+        """Tick until told to stop. The last tick closes any episode and writes 0 V."""
+        board, words = self._board, self._board.words
+        ticker = Ticker(self._config, rig, calibration, self._clock.now_s)
+        gc.disable()
+        gc.freeze()
+        self._clock.restart()
+        stopping = False
+        while not stopping:
+            while skipped := self._clock.wait(ticker.deadline_s):
+                for _ in range(skipped):
+                    self._advance(ticker, skip=True)
+            stopping = bool(words[Word.STOP] or self._ending)
+            if stopping or words[Word.FINISH_ORDER] == board.orders.sequence:
+                ticker.finish()
+            ticker.paused = bool(words[Word.PAUSE])
+            if ticker.order and (update := board.updates.take()) is not None:
+                ticker.order.controller.receive(update)
+            self._advance(ticker, skip=False)
+            self._exchange_heartbeats(in_episode=ticker.order is not None)
+            if ticker.order is None and not stopping:
+                self._between_episodes(ticker)
+        if self._ending:
+            raise self._ending
+
+    def _advance(self, ticker: Ticker, *, skip: bool) -> None:
+        order = ticker.order
+        row = ticker.skip() if skip else ticker.tick()
+        if order:
+            # The learner first: whoever sees a row logged may count on the learner having it.
+            if order.learn:
+                self._board.learner_rows.put(row)
+            self._board.log_rows.put(row)
+
+    def _between_episodes(self, ticker: Ticker) -> None:
+        gc.collect(0)
+        if order := self._board.orders.take():
+            ticker.begin(order)
+
+    def _exchange_heartbeats(self, *, in_episode: bool) -> None:
+        words = self._board.words
+        words[Word.CONTROL_BEAT] += 1
+        beat = words[Word.COMMAND_BEAT]
+        watched = beat != self._command_beat or not in_episode
+        self._command_beat = beat
+        self._unwatched_ticks = 0 if watched else self._unwatched_ticks + 1
+        if self._unwatched_ticks > self._most_unwatched_ticks:
+            self.stop(RigError(f"The command process was silent for {UNWATCHED_S:g} s"))
+
+
+def main() -> None:
+    config, calibration, seed, handle = receive_setup()
+    board = Board(config, handle)
+    loop = ControlLoop(config, board)
+    # An order's controller must not cost a tick an import.
+    for module in pkgutil.iter_modules(controllers.__path__, f"{controllers.__name__}."):
+        importlib.import_module(module.name)
+    warnings = [] if ask_for_priority() else [NO_PRIORITY]
+    on_parent_death(lambda: loop.stop(Stopped("The command process died")))
+
+    rig = None
+    with stop_on_signals(loop.stop):
+        try:
+            rig = open_rig(config, seed)
+            board.control_reports.put(warnings + quick_checks(rig))
+            loop.run(rig, calibration)
+        except BaseException as error:
+            board.control_reports.put(as_report(error, "control process"))
+        finally:
+            # If this fails, the command process tries next and tells the operator.
+            with suppress(RigError):
+                if rig:
+                    rig.shut()
+                    board.words[Word.SHUT_CONFIRMED] = True
+                    rig.close()
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    main()

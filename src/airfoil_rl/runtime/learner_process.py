@@ -1,0 +1,46 @@
+"""The learner process: rows in, weights out."""
+
+import os
+import signal
+import time
+
+from airfoil_rl.runtime.board import Board
+from airfoil_rl.runtime.children import as_report, on_parent_death, receive_setup
+from airfoil_rl.runtime.learner import FEED_S, Learner
+
+NICENESS = 5
+
+
+def serve(learner: Learner, board: Board) -> None:
+    request = None
+    while True:
+        # Before the rows, so that a checkpoint includes all that was logged when it was asked for.
+        request = request or board.checkpoint_requests.take()
+        if len(rows := board.learner_rows.take()):
+            learner.feed(rows)
+        if learner.work():
+            board.updates.put(learner.policy())
+        elif request:
+            (path,), request = request, None
+            if path:
+                learner.save(path)
+            board.checkpoints.put(learner.policy())
+        else:
+            time.sleep(FEED_S / 2)
+
+
+def main() -> None:
+    config, make_learner, handle = receive_setup()
+    on_parent_death(lambda: os._exit(1))
+    if hasattr(os, "nice"):
+        os.nice(NICENESS)
+    board = Board(config, handle)
+    try:
+        serve(make_learner(), board)
+    except Exception as error:
+        board.learner_reports.put(as_report(error, "learner"))
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    main()

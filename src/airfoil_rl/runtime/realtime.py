@@ -1,0 +1,110 @@
+"""The wall clock's session, as the command process sees it."""
+
+import time
+from pathlib import Path
+from subprocess import Popen
+from typing import Any
+
+from airfoil_rl.config.calibration import Calibration
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.errors import AirfoilError, ValveUnknownError
+from airfoil_rl.runtime.board import Board, Word
+from airfoil_rl.runtime.children import end_child, start_child
+from airfoil_rl.runtime.learner import LearnerFactory
+from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.session import Session
+from airfoil_rl.runtime.watchdog import Watchdog, learner_failure
+from airfoil_rl.task.rows import Rows
+
+WAIT_STEP_S = 0.005
+LEARNER_SILENCE_S = 300
+
+
+class RealtimeSession(Session):
+    def __init__(
+        self, config: Config, calibration: Calibration, seed: int, learner: LearnerFactory | None
+    ) -> None:
+        super().__init__()
+        self._config, self._calibration, self._seed = config, calibration, seed
+        self._make_learner = learner
+        self._board = Board(config)
+        self._learner: Popen[bytes] | None = None
+        self._watchdog: Watchdog | None = None
+
+    def open(self) -> None:
+        board, config = self._board, self._config
+        if self._make_learner:
+            self._learner = self._start("learner_process", config, self._make_learner)
+            # Loading torch is the heaviest moment of a run, so it comes before the first tick.
+            self.checkpoint(None)
+        control = self._start("control_process", config, self._calibration, self._seed)
+        self._watchdog = Watchdog(config, board, control, self._learner, self.stop)
+        self._watchdog.start()
+        while board.words[Word.CONTROL_BEAT] < 2:
+            self.raise_if_ending()
+            time.sleep(WAIT_STEP_S)
+        self.warnings = self._watchdog.warnings
+
+    def begin(self, order: Order) -> None:
+        self.raise_if_ending()
+        self._board.orders.put(order)
+
+    def poll(self, ticks: int) -> Rows:
+        assert self._watchdog, "this session is not open"
+        ring, period_s = self._board.log_rows, 1 / self._config.loop.rate_hz
+        # A closing row may leave fewer than `ticks` to wait for, so the wait is bounded too.
+        enough_s = time.perf_counter() + ticks * period_s
+        while True:
+            running = self._watchdog.is_alive()
+            ready = ring.waiting() >= ticks or time.perf_counter() > enough_s or not running
+            if ready and len(rows := ring.take()):
+                return rows
+            if not running:
+                self.raise_if_ending()
+            time.sleep(ticks * period_s / 10 if ticks > 1 else period_s / 20)
+
+    def send(self, update: Any) -> None:
+        assert not self._learner, "the learner is this slot's one writer"
+        self._board.updates.put(update)
+
+    def finish(self) -> None:
+        self._board.words[Word.FINISH_ORDER] = self._board.orders.sequence
+
+    def pause(self, paused: bool) -> None:
+        self._board.words[Word.PAUSE] = paused
+
+    def stop(self, reason: AirfoilError) -> None:
+        super().stop(reason)
+        self._board.words[Word.STOP] = True
+
+    def checkpoint(self, path: Path | None) -> Policy:
+        assert self._learner, "this session has no learner"
+        self._board.checkpoint_requests.put((path,))
+        give_up_s = time.perf_counter() + LEARNER_SILENCE_S
+        while not isinstance(policy := self._board.checkpoints.take(), Policy):
+            if not self._watchdog and self._learner.poll() is not None:
+                self.stop(learner_failure(self._board, self._learner))
+            if time.perf_counter() > give_up_s:
+                self.stop(AirfoilError(f"The learner gave no answer for {LEARNER_SILENCE_S} s"))
+            self.raise_if_ending()
+            time.sleep(WAIT_STEP_S)
+        return policy
+
+    def close(self, cause: BaseException | None) -> None:
+        self._board.words[Word.STOP] = True
+        if self._watchdog:
+            self._watchdog.join()
+        if self._learner:
+            end_child(self._learner)
+        self._board.release()
+        if self._watchdog and (unknown := self._watchdog.valve_unknown):
+            raise ValveUnknownError(f"{cause or ''}\n{unknown}".lstrip())
+
+    def leftover_rows(self) -> Rows:
+        return self._board.log_rows.take()
+
+    def _start(self, module: str, *setup: Any) -> Popen[bytes]:
+        handle = self._board.handle
+        inherit = (handle,) if isinstance(handle, int) else ()
+        return start_child(f"{__package__}.{module}", (*setup, handle), inherit)

@@ -1,0 +1,149 @@
+"""The tick itself: read, observe, act, limit, write. Both clocks run this one."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from airfoil_rl.config.calibration import Calibration
+from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import DeviceError
+from airfoil_rl.rig.faults import FaultCount
+from airfoil_rl.rig.interface import Rig
+from airfoil_rl.rig.limits import Limiter
+from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.sensing import Sample, Sensing
+from airfoil_rl.task.rows import COLUMNS, Rows, Stage, row_dtype
+
+SPARE_ROWS = 1024
+
+
+class Ticker:
+    """Each call makes one row, returned as a view that is good until the next call."""
+
+    def __init__(
+        self, config: Config, rig: Rig, calibration: Calibration, now_s: Callable[[], float]
+    ) -> None:
+        self.order: Order | None = None
+        self.paused = False
+        self.number = 0
+        """The next tick's."""
+        self._rig = rig
+        self._now_s = now_s
+        self._rate_hz = config.loop.rate_hz
+        self._dtype = row_dtype(len(config.rig.tap_positions))
+        self._sensing = Sensing(config, rig, calibration.zero)
+        self._limiter = Limiter(config.limits, self._rate_hz)
+        self._write_faults = FaultCount(config)
+        self._flow = config.flow
+        self._volts = 0.0
+        self._lead_in_left, self._active_left, self._step = 0, 0.0, 0
+        self._make_room(history_ticks=0)
+
+    @property
+    def deadline_s(self) -> float:
+        return self.number / self._rate_hz
+
+    def begin(self, order: Order) -> None:
+        self.order = order
+        self._lead_in_left = max(order.lead_in_ticks, order.controller.history_ticks)
+        self._active_left, self._step = order.ticks, 0
+        self._make_room(order.controller.history_ticks)
+        self._sensing.expect(order.flow)
+        if order.flow != self._flow:
+            self._flow = order.flow
+            self._rig.set_flow(order.flow)
+
+    def finish(self) -> None:
+        """Make the next tick the closing one."""
+        self._lead_in_left, self._active_left = 0, 0
+
+    def tick(self) -> Rows:
+        order, stage, step = self.order, self._next_stage(), self._step
+        period_s, deadline_s = 1 / self._rate_hz, self.deadline_s
+
+        began_s = self._now_s()
+        reading = self._sensing.read()
+        read_s = self._now_s()
+        sample, good = self._sensing.judge(
+            reading, too_slow=read_s - began_s > period_s, wind_on=bool(order and order.wind_on)
+        )
+        at = self._append(stage, began_s, sample)
+
+        if order and stage is Stage.ACTIVE and not self.paused:
+            requested_volts = order.controller.act(self._rows[: at + 1], step)
+            self._volts = self._limiter.limit(requested_volts)
+            self._column["policy_version"][at] = order.controller.policy_version
+        else:
+            requested_volts = self._volts = self._limiter.shut()
+        written = self._write()
+        ended_s = self._now_s()
+
+        in_time = ended_s < deadline_s + period_s
+        column = self._column
+        column["requested_volts"][at] = requested_volts
+        column["volts"][at] = self._volts
+        column["valid"][at] = good and written and in_time
+        column["missed"][at] = began_s > deadline_s + period_s / 2 or not in_time
+        column["late_s"][at] = began_s - deadline_s
+        column["read_s"][at] = read_s - began_s
+        column["latency_s"][at] = ended_s - read_s
+        self._count(stage)
+        return self._rows[at : at + 1]
+
+    def skip(self) -> Rows:
+        """Account for a tick that a stall has left no time for."""
+        stage = self._next_stage()
+        at = self._append(stage, self.deadline_s, self._sensing.held())
+        self._column["requested_volts"][at] = math.nan
+        self._column["volts"][at] = self._volts
+        self._column["skipped"][at] = self._column["missed"][at] = True
+        self._rig.skip(1)
+        self._limiter.hold()
+        self._sensing.faults.prolong()
+        self._write_faults.prolong()
+        self._count(stage)
+        return self._rows[at : at + 1]
+
+    def _write(self) -> bool:
+        try:
+            self._rig.write(self._volts)
+        except DeviceError as error:
+            self._write_faults.record(str(error))
+            return False
+        self._write_faults.record("")
+        return True
+
+    def _next_stage(self) -> Stage:
+        if self.order is None:
+            return Stage.IDLE
+        if self._lead_in_left:
+            return Stage.LEAD_IN
+        return Stage.ACTIVE if self._active_left else Stage.CLOSING
+
+    def _count(self, stage: Stage) -> None:
+        self.number += 1
+        if stage is Stage.LEAD_IN and not self.paused:
+            self._lead_in_left -= 1
+        elif stage is Stage.ACTIVE:
+            self._step += 1
+            self._active_left -= not self.paused
+        elif stage is Stage.CLOSING:
+            self.order = None
+
+    def _make_room(self, history_ticks: int) -> None:
+        self._history_ticks = history_ticks
+        self._rows = np.zeros(2 * history_ticks + SPARE_ROWS, self._dtype)
+        self._column = {name: self._rows[name] for name in COLUMNS}
+        self._filled = 0
+
+    def _append(self, stage: Stage, time_s: float, sample: Sample) -> int:
+        if self._filled == len(self._rows):
+            self._filled = self._history_ticks
+            self._rows[: self._filled] = self._rows[len(self._rows) - self._filled :]
+        at = self._filled
+        self._filled += 1
+        known = (self.number, time_s, stage, *sample)
+        self._rows[at] = known + (0,) * (len(COLUMNS) - len(known))
+        self._column["paused"][at] = self.paused
+        return at

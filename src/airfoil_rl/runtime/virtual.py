@@ -1,0 +1,91 @@
+"""The virtual clock: loop and learner in lockstep in one process, repeatable from a seed."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from airfoil_rl.config.calibration import Calibration
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.rig.opening import open_rig
+from airfoil_rl.runtime.learner import FEED_S, Learner, LearnerFactory
+from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.session import Session
+from airfoil_rl.runtime.ticker import Ticker
+from airfoil_rl.task.rows import Rows, row_dtype
+
+
+class VirtualSession(Session):
+    def __init__(
+        self, config: Config, calibration: Calibration, seed: int, learner: LearnerFactory | None
+    ) -> None:
+        super().__init__()
+        self._rig = open_rig(config, seed)
+        self._ticker: Ticker = Ticker(
+            config, self._rig, calibration, lambda: self._ticker.deadline_s
+        )
+        self._dtype = row_dtype(len(config.rig.tap_positions))
+        self._make_learner = learner
+        self._paused = False
+        self._rows = bytearray()
+        self._learner: Learner | None = None
+
+    def open(self) -> None:
+        self._learner = self._make_learner() if self._make_learner else None
+
+    def begin(self, order: Order) -> None:
+        self.raise_if_ending()
+        self._ticker.begin(order)
+
+    def poll(self, ticks: int) -> Rows:
+        order = self._ticker.order
+        if order is None:
+            self.raise_if_ending()
+        elif self.ending:
+            self.finish()
+        elif self._paused:
+            # With no real flow to keep up with, virtual time simply stands still.
+            time.sleep(FEED_S)
+            ticks = 0
+        for _ in range(ticks):
+            if self._ticker.order:
+                self._rows += self._ticker.tick().tobytes()
+        if order and order.learn and self._learner:
+            self._learner.feed(np.frombuffer(bytes(self._rows), self._dtype))
+            if self._catch_up(self._learner):
+                order.controller.receive(self._learner.policy())
+        return self.leftover_rows()
+
+    def send(self, update: Any) -> None:
+        if self._ticker.order:
+            self._ticker.order.controller.receive(update)
+
+    def finish(self) -> None:
+        self._ticker.finish()
+
+    def pause(self, paused: bool) -> None:
+        self._paused = paused
+
+    def checkpoint(self, path: Path | None) -> Policy:
+        assert self._learner, "this session has no learner"
+        self._catch_up(self._learner)
+        if path:
+            self._learner.save(path)
+        return self._learner.policy()
+
+    def close(self, cause: BaseException | None) -> None:
+        self._rig.shut()
+        self._rig.close()
+
+    def leftover_rows(self) -> Rows:
+        rows, self._rows = np.frombuffer(self._rows, self._dtype), bytearray()
+        return rows
+
+    def _catch_up(self, learner: Learner) -> bool:
+        """Do the owed updates, and say if there were any."""
+        worked = False
+        while not self.ending and learner.work():
+            worked = True
+        return worked

@@ -1,0 +1,98 @@
+"""The command process's watch over the other two, on a thread that nothing else can block."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from subprocess import Popen
+
+from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import AirfoilError, RigError, ValveUnknownError
+from airfoil_rl.rig.opening import shut_from_outside
+from airfoil_rl.runtime.board import Board, Word
+from airfoil_rl.runtime.children import end_child
+
+LOOK_EVERY_S = 0.01
+OPENING_S = 60
+CLOSING_S = 2
+
+
+class Watchdog(threading.Thread):
+    """Ends when the control process is gone and the valve is shut, or cannot be."""
+
+    def __init__(
+        self,
+        config: Config,
+        board: Board,
+        control: Popen[bytes],
+        learner: Popen[bytes] | None,
+        stop: Callable[[AirfoilError], None],
+    ) -> None:
+        super().__init__(name="watchdog", daemon=True)
+        self.warnings: list[str] = []
+        self.valve_unknown: ValveUnknownError | None = None
+        self._config, self._board = config, board
+        self._control, self._learner = control, learner
+        self._end_session = stop
+
+    def run(self) -> None:
+        words = self._board.words
+        try:
+            froze = self._watch()
+        finally:
+            end_child(self._control)
+            if not words[Word.SHUT_CONFIRMED]:
+                self._take_over()
+        self._read_report()
+        if froze:
+            self._end_session(RigError("The control process froze and was killed"))
+        elif not words[Word.STOP]:
+            self._end_session(RigError(f"The control process {_fate(self._control)}"))
+
+    def _watch(self) -> bool:
+        """Return when the control process has ended (False) or has frozen (True)."""
+        words = self._board.words
+        stall_s = self._config.limits.stall_s + 1 / self._config.loop.rate_hz
+        beat, silent_s, looked_s = 0, 0.0, time.perf_counter()
+        while self._control.poll() is None:
+            time.sleep(LOOK_EVERY_S)
+            words[Word.COMMAND_BEAT] += 1
+            self._read_report()
+            if self._learner and self._learner.poll() is not None:
+                self._end_session(learner_failure(self._board, self._learner))
+            # A stall of the whole machine is not the control process's fault, so it counts little.
+            before_s, looked_s = looked_s, time.perf_counter()
+            silent_s += min(looked_s - before_s, 2 * LOOK_EVERY_S)
+            if words[Word.CONTROL_BEAT] != beat:
+                beat, silent_s = words[Word.CONTROL_BEAT], 0.0
+            if words[Word.SHUT_CONFIRMED]:
+                if silent_s > CLOSING_S:
+                    break
+            elif silent_s > (stall_s if beat else OPENING_S):
+                return True
+        return False
+
+    def _read_report(self) -> None:
+        report = self._board.control_reports.take()
+        if isinstance(report, AirfoilError):
+            self._end_session(report)
+        elif report:
+            self.warnings.extend(report)
+
+    def _take_over(self) -> None:
+        try:
+            shut_from_outside(self._config)
+        except ValveUnknownError as error:
+            self.valve_unknown = error
+        except Exception as error:
+            self.valve_unknown = ValveUnknownError.because(f"Shutting the valve failed: {error}")
+
+
+def learner_failure(board: Board, learner: Popen[bytes]) -> AirfoilError:
+    report: AirfoilError | None = board.learner_reports.take()
+    return report or AirfoilError(f"The learner process {_fate(learner)}")
+
+
+def _fate(process: Popen[bytes]) -> str:
+    code = process.returncode
+    return f"died: {signal.strsignal(-code)}" if code < 0 else f"ended with exit code {code}"

@@ -1,0 +1,82 @@
+"""An episode in memory: its rows, and everything needed to understand them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from airfoil_rl.config.calibration import Calibration
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.task.metrics import Metrics, score
+from airfoil_rl.task.reward import rewards
+from airfoil_rl.task.rows import Floats, Rows, Stage
+
+
+class Note(NamedTuple):
+    time_s: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Label:
+    """What is known of an episode before its first tick."""
+
+    number: int
+    kind: str
+    config: Config
+    flow: Flow
+    calibration: Calibration
+    controller: dict[str, Any]
+    started_at: str
+    code_version: str
+    explored_s: float = 0.0
+    """Exploring flow that the learner had seen when the episode began."""
+
+    @property
+    def taps(self) -> tuple[float, ...]:
+        return self.config.rig.tap_positions
+
+
+@dataclass(frozen=True, eq=False)
+class Episode:
+    label: Label
+    rows: Rows
+    """Lead-in, active and closing rows. If it was cut off, its last row stands as the closing."""
+    lead_in_ticks: int
+    complete: bool
+    stop_reason: str = ""
+    notes: tuple[Note, ...] = ()
+    policy: Policy | None = None
+    """The frozen weights that acted, if any did."""
+    logged_reward: Floats | None = field(default=None, repr=False)
+
+    @property
+    def active(self) -> Rows:
+        return self.rows[self.lead_in_ticks : -1]
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.active) / self.label.config.loop.rate_hz
+
+    @cached_property
+    def reward(self) -> Floats:
+        if self.logged_reward is not None:
+            return self.logged_reward
+        return rewards(self.rows[self.lead_in_ticks :], self.label.taps, self.label.config.reward)
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return pooled_metrics([self])
+
+
+def pooled_metrics(episodes: list[Episode]) -> Metrics:
+    """One set of figures for episodes of the same task and rig."""
+    label = episodes[0].label
+    scored = [(episode.active, episode.reward) for episode in episodes]
+    return score(scored, label.config.task, label.taps, label.calibration.valve)
+
+
+def worth_keeping(episode: Episode) -> bool:
+    """One that ended within its rest has recorded nothing, unless the operator left a note."""
+    return bool(episode.notes) or bool((episode.rows["stage"] == Stage.ACTIVE).any())

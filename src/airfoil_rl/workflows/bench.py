@@ -1,0 +1,234 @@
+"""The test bench: an open rig that runs episodes, logs them and keeps the displays informed."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+from airfoil_rl.config.calibration import Calibration
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.base import Controller
+from airfoil_rl.controllers.policy import PolicyController
+from airfoil_rl.errors import ConfigError, Stopped, StorageError
+from airfoil_rl.rig.calibration import calibration_for
+from airfoil_rl.rig.opening import claim_rig
+from airfoil_rl.runtime.learner import FEED_S, LearnerFactory
+from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.realtime import RealtimeSession
+from airfoil_rl.runtime.session import Session
+from airfoil_rl.runtime.signals import stop_on_signals
+from airfoil_rl.runtime.virtual import VirtualSession
+from airfoil_rl.storage.episode import Episode, Note, worth_keeping
+from airfoil_rl.storage.recorder import Recorder
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.rows import Rows, Stage
+from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Operator:
+    """The people and displays around a run."""
+
+    watchers: Sequence[Watcher] = ()
+    confirm: Callable[[Flow], bool] | None = None
+    """On hardware: asks for a new condition to be set, and returns whether it was."""
+
+    def check_can_set(self, config: Config, flows: Sequence[Flow]) -> None:
+        """Refuse, before anything opens, conditions that this rig or operator cannot give."""
+        for flow in flows:
+            if problem := config.rig.flow_problem(flow):
+                raise ConfigError(f"Cannot run at {flow}: {problem}")
+            if config.rig.devices and flow != config.flow and not self.confirm:
+                raise ConfigError(f"Someone must set the tunnel to {flow}: give `confirm`")
+
+
+class Bench:
+    """Made by `open_bench`. It is also the `Controls` that displays get."""
+
+    def __init__(
+        self, session: Session, recorder: Recorder, status: Status, operator: Operator
+    ) -> None:
+        self.session = session
+        self.recorder = recorder
+        self.status = status
+        self.config = status.config
+        self.run = recorder.run
+        self._operator = operator
+        self._kind = ""
+        self._ticks_due = 0.0
+
+    def stop(self, reason: str) -> None:
+        self.session.stop(Stopped(reason))
+
+    def pause(self, paused: bool) -> None:
+        self.session.pause(paused)
+        self.status.paused = paused
+
+    def note(self, text: str) -> None:
+        recent = self.status.recent
+        self.recorder.note(Note(float(recent["time_s"][-1]) if len(recent) else 0.0, text))
+
+    def move_to(self, flow: Flow, *, confirm_anyway: bool = False) -> None:
+        """Change the condition of the episodes to come; on hardware, through the operator."""
+        confirm = self._operator.confirm
+        is_new = flow != self.status.flow or confirm_anyway
+        if is_new and self.config.rig.devices:
+            confirmed = confirm and self.wait_for(f"waiting for {flow}", lambda: confirm(flow))
+            if not confirmed:
+                raise Stopped(f"Stopped: the change to {flow} was not confirmed")
+        self.status.flow = flow
+
+    def wait_for(self, activity: str, ask: Callable[[], Answer]) -> Answer:
+        """Wait for a person between episodes, while a fault or a stop can still end the run."""
+        answer: Future[Answer] = Future()
+
+        def run() -> None:
+            try:
+                answer.set_result(ask())
+            except BaseException as error:
+                answer.set_exception(error)
+
+        self.status.activity = activity
+        threading.Thread(target=run, daemon=True).start()
+        while not answer.done():
+            self.session.raise_if_ending()
+            self._show()
+            time.sleep(FEED_S)
+        return answer.result()
+
+    def run_episode(self, controller: Controller, kind: str, **options: Any) -> Episode:
+        """Rest, run one episode and save it. Takes the options of `begin`."""
+        self.begin(controller, kind, **options)
+        while not (episode := self.advance()[1]):
+            pass
+        self.session.raise_if_ending()
+        return episode
+
+    def hold(self, controller: Controller, kind: str, file_s: float) -> NoReturn:
+        """Run until stopped, with no rests, logging to files of `file_s` that leave no gap."""
+        self.begin(controller, kind, duration_s=math.inf)
+        while not self.advance()[1]:
+            while episode := self.recorder.split(self.config.loop.ticks(file_s)):
+                self._saved(episode)
+        raise self.session.ending or Stopped("Finished")
+
+    def begin(
+        self,
+        controller: Controller,
+        kind: str,
+        *,
+        duration_s: float | None = None,
+        rest_s: float | None = None,
+        learn: bool = False,
+        wind_on: bool = True,
+        explored_s: float = 0.0,
+    ) -> None:
+        """Start an episode, to be driven with `advance`. The loop's own times are the defaults."""
+        self.session.raise_if_ending()
+        loop, flow = self.config.loop, self.status.flow
+        duration_s = loop.episode_s if duration_s is None else duration_s
+        rest_ticks = loop.ticks(loop.rest_s if rest_s is None else rest_s)
+        ticks = duration_s if math.isinf(duration_s) else loop.ticks(duration_s)
+        self._kind, self._ticks_due = kind, 0 if math.isinf(ticks) else ticks
+        policy = controller.policy if type(controller) is PolicyController else None
+        self.recorder.start(kind, flow, controller.describe(), policy, explored_s)
+        lead_in_ticks = max(rest_ticks, self.config.task.history_ticks)
+        self.session.begin(Order(controller, flow, lead_in_ticks, ticks, learn, wind_on))
+
+    def advance(self, ticks: int | None = None) -> tuple[Rows, Episode | None]:
+        """Log the next rows, and return them with the saved episode if they closed it."""
+        rows = self.session.poll(ticks or max(1, self.config.loop.ticks(FEED_S)))
+        self._log(rows)
+        self._show()
+        if not (len(rows) and rows["stage"][-1] == Stage.CLOSING):
+            return rows, None
+        reason = str(self.session.ending or "Ended early") if self._ticks_due > 0 else ""
+        return rows, self._saved(self.recorder.finish(reason))
+
+    def save_in_flight(self, cause: BaseException | None) -> None:
+        """Once the session is closed, keep what there is of an episode that it cut off."""
+        if not self.recorder.recording:
+            return
+        # On a full disk the journal stays as it is, to be recovered later.
+        with suppress(StorageError):
+            self._log(self.session.leftover_rows())
+            reason = str(cause or "Ended early") or type(cause).__name__
+            self._saved(self.recorder.finish(reason))
+
+    def _log(self, rows: Rows) -> None:
+        self._ticks_due -= np.count_nonzero((rows["stage"] == Stage.ACTIVE) & (rows["paused"] == 0))
+        self.recorder.add(rows)
+        self.status.add_rows(rows, self._kind)
+
+    def _show(self) -> None:
+        for watcher in self._operator.watchers:
+            watcher.updated(self.status)
+
+    def _saved(self, episode: Episode) -> Episode:
+        if worth_keeping(episode):
+            summary = EpisodeSummary.of(episode)
+            self.status.episodes.append(summary)
+            for watcher in self._operator.watchers:
+                watcher.episode_saved(self.status, summary)
+        return episode
+
+
+@contextmanager
+def open_bench(
+    config: Config,
+    folder: AbstractContextManager[RunFolder],
+    *,
+    realtime: bool = False,
+    planned_s: float | None = None,
+    learner: LearnerFactory | None = None,
+    operator: Operator | None = None,
+    calibration: Calibration | None = None,
+    seed_salt: int = 0,
+) -> Iterator[Bench]:
+    """Claim the rig, enter the `folder` (from `RunFolder.create` or `hold`), and start the loop.
+
+    However the block ends, the valve is shut first and the episode in flight saved next.
+    Hardware always runs on the wall clock. A model's noise comes from the config's seed, the
+    `seed_salt` and the first episode's number, so that later episodes of a run are fresh ones.
+    """
+    operator = operator or Operator()
+    calibration = calibration or calibration_for(config)
+    realtime = realtime or bool(config.rig.devices)
+    with ExitStack() as stack:
+        stack.enter_context(claim_rig(config))
+        recorder = Recorder(stack.enter_context(folder), config, calibration)
+        seed = derive_seed(config.seed, seed_salt, recorder.next_number)
+        session = (RealtimeSession if realtime else VirtualSession)(
+            config, calibration, seed, learner
+        )
+        status = Status(config, recorder.run.path, realtime, config.flow, planned_s)
+        bench = Bench(session, recorder, status, operator)
+
+        stack.enter_context(stop_on_signals(session.stop))
+        displays = stack.enter_context(ExitStack())
+        stack.push(lambda _, cause, __: bench.save_in_flight(cause))
+        stack.push(lambda _, cause, __: session.close(cause))
+        for watcher in operator.watchers:
+            watcher.opened(status, bench)
+            displays.callback(watcher.closed, status)
+        session.open()
+        status.warnings = session.warnings
+        yield bench
+
+
+def derive_seed(*numbers: int) -> int:
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])
+
+
+def flow_needed_s(config: Config, episodes: int) -> float:
+    """Wind-on time for that many episodes with their rests."""
+    return episodes * (config.loop.episode_s + config.loop.rest_s)

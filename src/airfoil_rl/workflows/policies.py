@@ -1,0 +1,59 @@
+"""Finds the policy that an operator means, and checks that it fits a rig."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.storage.policies import load_policy
+from airfoil_rl.storage.run_folder import RunFolder
+
+
+class FoundPolicy(NamedTuple):
+    policy: Policy
+    path: Path
+    config: Config
+    """Its run's config; for a policy on its own, the one that it was trained with."""
+    run: RunFolder | None
+
+
+def find_policy(run_or_policy: Path | str) -> FoundPolicy:
+    """A run's best policy, or the policy in a file."""
+    path = Path(run_or_policy).expanduser()
+    if not path.exists():
+        raise StorageError(f"{path}: no such run or policy file")
+    if path.is_dir():
+        run = RunFolder.existing(path)
+        path = run.best_policy_path
+        if not path.exists():
+            last = run.last_policy_path
+            hint = f"; its untested last one is {last}" if last.exists() else ""
+            raise StorageError(f"{run.path} has no best policy, since no test has finished{hint}")
+    else:
+        run = RunFolder(path.resolve().parent.parent)
+    policy, config = load_policy(path)
+    if run.is_run and path.resolve().parent.name == "policies":
+        return FoundPolicy(policy, path, run.config(), run)
+    return FoundPolicy(policy, path, config, None)
+
+
+def check_fit(policy: Policy, config: Config) -> None:
+    trained, here = policy.task, config.task
+    rig_taps = config.rig.tap_positions
+    if missing := [tap for tap in trained.observation.taps if tap not in rig_taps]:
+        raise ConfigError(
+            f"The policy does not fit: it reads a tap at x/c {missing[0]}, "
+            f"and the rig has only {list(rig_taps)}"
+        )
+    needs, has = (
+        {
+            "loop.rate_hz": task.rate_hz,
+            "limits.max_volts": task.max_volts,
+            **{f"observation.{k}": v for k, v in task.observation.model_dump(mode="json").items()},
+        }
+        for task in (trained, here)
+    )
+    if differing := [key for key in needs if needs[key] != has[key]]:
+        reasons = (f"it was trained with {k} = {needs[k]}, not {has[k]}" for k in differing)
+        raise ConfigError(f"The policy does not fit: {'; '.join(reasons)}")

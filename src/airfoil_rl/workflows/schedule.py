@@ -1,0 +1,78 @@
+"""The order of a training run's episodes, and the choice of its best policy."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.config.task import DiscreteReward
+from airfoil_rl.storage.episode import Episode
+from airfoil_rl.task.metrics import Metrics
+
+
+class Step(NamedTuple):
+    kind: Literal["train", "test"]
+    flow: Flow
+
+
+def schedule(config: Config) -> Iterator[Step]:
+    """Each round explores the conditions in turn, then tests them all on the way back.
+
+    Tests in between stay at the present condition, since each change costs an operator's time.
+    """
+    training, flows = config.training, config.training_flows
+    rounds = training.rounds if len(flows) > 1 else 1
+    blocks = rounds * len(flows)
+    for block in range(blocks):
+        flow = flows[block % len(flows)]
+        first, last = (training.episodes * edge // blocks for edge in (block, block + 1))
+        ends_round = (block + 1) % len(flows) == 0
+        for done in range(first + 1, last + 1):
+            yield Step("train", flow)
+            if ends_round and done == last:
+                yield from (Step("test", each) for each in reversed(flows))
+            elif done % training.test_every == 0:
+                yield Step("test", flow)
+
+
+def steps_left(config: Config, finished_kinds: Sequence[str]) -> list[Step]:
+    """The schedule from where a run with these complete episodes stopped."""
+    steps = list(schedule(config))
+    exploring = [index for index, step in enumerate(steps) if step.kind == "train"]
+    explored = finished_kinds.count("train")
+    if explored > len(exploring):
+        return []
+    at = exploring[explored - 1] + 1 if explored else 0
+    tests_since = [*reversed(finished_kinds), "train"].index("train")
+    while tests_since and at < len(steps) and steps[at].kind == "test":
+        at, tests_since = at + 1, tests_since - 1
+    return steps[at:]
+
+
+class Contest:
+    """Ranks tested weights by conditions covered, then being good, then their worst reward."""
+
+    def __init__(self, config: Config) -> None:
+        self.best_tests: dict[Flow, Metrics] = {}
+        self._must_be_good = isinstance(config.reward, DiscreteReward)
+        self._best_rank: tuple[int, bool, float] | None = None
+        self._version = -1
+        self._tests: dict[Flow, Metrics] = {}
+
+    def enter(self, test: Episode) -> bool:
+        """Count a complete test, and say whether its weights are now the best."""
+        if test.policy is None or test.metrics.mean_reward is None:
+            return False
+        if test.policy.version != self._version:
+            self._version, self._tests = test.policy.version, {}
+        self._tests[test.label.flow] = test.metrics
+        results = self._tests.values()
+        rank = (
+            len(results),
+            self._must_be_good and all(each.good for each in results),
+            min(each.mean_reward or 0.0 for each in results),
+        )
+        if self._best_rank is not None and rank < self._best_rank:
+            return False
+        self._best_rank, self.best_tests = rank, dict(self._tests)
+        return True

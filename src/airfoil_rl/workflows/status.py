@@ -1,0 +1,143 @@
+"""What a running workflow shows to displays, and what they may ask of it."""
+
+import time
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.storage.episode import Episode
+from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.rows import Rows, Stage, row_dtype
+
+RECENT_S = 10
+
+
+@dataclass(frozen=True)
+class EpisodeSummary:
+    number: int
+    kind: str
+    flow: Flow
+    simulated: bool
+    complete: bool
+    explored_s: float
+    """Exploring flow before this episode."""
+    metrics: Metrics
+
+    @classmethod
+    def of(cls, episode: Episode) -> "EpisodeSummary":
+        label = episode.label
+        simulated = label.config.rig.simulated
+        return cls(
+            label.number,
+            label.kind,
+            label.flow,
+            simulated,
+            episode.complete,
+            label.explored_s,
+            episode.metrics,
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "episode": self.number,
+            "kind": self.kind,
+            "complete": self.complete,
+            "explored_s": self.explored_s,
+            **flat_result(self.flow, self.simulated, self.metrics),
+        }
+
+
+def flat_result(flow: Flow, simulated: bool, metrics: Metrics) -> dict[str, Any]:
+    return {
+        "aoa_deg": flow.aoa_deg,
+        "speed_mps": flow.speed_mps,
+        "simulated": simulated,
+        **asdict(metrics),
+        "good": metrics.good,
+    }
+
+
+@dataclass
+class Status:
+    config: Config
+    run_path: Path
+    realtime: bool
+    flow: Flow
+    planned_s: float | None = None
+    """Flow that the whole job needs, rests included; None if it goes on until stopped."""
+    activity: str = "starting"
+    """The kind of the episode in flight, `resting`, or what is being waited for."""
+    paused: bool = False
+    flow_s: float = 0.0
+    """Flow logged so far, rests included and pauses not."""
+    missed_deadlines: int = 0
+    invalid_ticks: int = 0
+    episodes: list[EpisodeSummary] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    recent: Rows = field(init=False)
+    """The last 10 s of rows. Replaced, never changed, so another thread may read it."""
+    _began_s: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        self.recent = np.empty(0, row_dtype(len(self.config.rig.tap_positions)))
+
+    def add_rows(self, rows: Rows, kind: str) -> None:
+        if not len(rows):
+            return
+        if not self.flow_s:
+            self._began_s = time.monotonic()
+        loop = self.config.loop
+        # As bytes, since numpy joins structured arrays field by field.
+        joined = b"".join((self.recent.data, rows.tobytes()))
+        self.recent = np.frombuffer(joined, rows.dtype)[-loop.ticks(RECENT_S) :]
+        self.flow_s += np.count_nonzero(rows["paused"] == 0) / loop.rate_hz
+        self.missed_deadlines += int(np.count_nonzero(rows["missed"]))
+        self.invalid_ticks += int(np.count_nonzero(rows["valid"] == 0))
+        self.activity = "resting" if rows["stage"][-1] == Stage.LEAD_IN else kind
+
+    @property
+    def progress(self) -> float | None:
+        return min(self.flow_s / self.planned_s, 1) if self.planned_s else None
+
+    @property
+    def left_s(self) -> float | None:
+        """Wall time still needed."""
+        if not self.planned_s or not self.flow_s:
+            return None
+        pace = 1 if self.realtime else (time.monotonic() - self._began_s) / self.flow_s
+        return max(self.planned_s - self.flow_s, 0) * pace
+
+    @property
+    def last_test(self) -> EpisodeSummary | None:
+        """The latest finished episode without exploration."""
+        return next((each for each in reversed(self.episodes) if each.kind != "train"), None)
+
+
+class Controls(Protocol):
+    """What an operator may do to a run, from any thread. None of it can open the valve."""
+
+    def stop(self, reason: str) -> None: ...
+
+    def pause(self, paused: bool) -> None: ...
+
+    def note(self, text: str) -> None: ...
+
+
+class Watcher:
+    """A display. Its hooks run on the logging thread, so they must return at once."""
+
+    def opened(self, status: Status, controls: Controls) -> None:
+        """Before the rig opens."""
+
+    def updated(self, status: Status) -> None:
+        """About every 50 ms of flow, and while waiting for the operator."""
+
+    def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
+        """After an episode's file is on disk."""
+
+    def closed(self, status: Status) -> None:
+        """After the valve is shut, however the run ended."""

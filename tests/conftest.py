@@ -1,0 +1,33 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+import airfoil_rl
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="Fail a test that lacks its tools.")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"Skipped: {report.longrepr[-1]}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """The result of one short simulated training. Its folder is shared: copy it to change it."""
+    out = tmp_path_factory.mktemp("trained") / "run"
+    return airfoil_rl.train("aoa16.yaml", out, overrides={"training.episodes": 4})
