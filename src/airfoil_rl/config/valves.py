@@ -1,5 +1,6 @@
 """Settings of the analog output that commands the valve."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -34,6 +35,9 @@ class ModbusValve(RegisterFormat, Output):
 
     def words(self, volts: float) -> list[int]:
         return self.encode(self.zero_counts + volts * self.counts_per_volt)
+
+    def volts(self, words: Sequence[int]) -> float:
+        return (self.decode(words) - self.zero_counts) / self.counts_per_volt
 
 
 class LabJackValve(Output):

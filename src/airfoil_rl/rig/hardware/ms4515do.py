@@ -1,0 +1,114 @@
+"""MS4515DO and MS4525DO pressure sensors, on any I2C bus."""
+
+import math
+from statistics import fmean
+from typing import NamedTuple
+
+from airfoil_rl.config.parts import Part
+from airfoil_rl.config.sensors import ChipChannel, ChipSensors, ChipTap
+from airfoil_rl.rig.hardware.devices import Sample, Sensors
+from airfoil_rl.rig.hardware.i2c import Bus, Transfer
+
+FRESH, RESERVED, STALE, FAULT = range(4)
+FRAME_SIZE = 4
+TOP_COUNT = 16383
+TOP_TEMPERATURE_COUNT = 2047
+MAX_DISAGREEMENT_COUNTS = 255
+
+
+class Frame(NamedTuple):
+    status: int
+    pressure_count: int
+    temperature_count: int | None
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Frame":
+        """From a read of 2, 3 or 4 bytes."""
+        temperature = int.from_bytes(data[2:].ljust(2, b"\0")) >> 5 if len(data) > 2 else None
+        return cls(data[0] >> 6, int.from_bytes(data[:2]) & TOP_COUNT, temperature)
+
+    @property
+    def temperature_c(self) -> float:
+        if self.temperature_count is None:
+            return math.nan
+        return 200 * self.temperature_count / TOP_TEMPERATURE_COUNT - 50
+
+    def pressure_pa(self, part: Part) -> float:
+        share = (self.pressure_count / TOP_COUNT - part.margin) / (1 - 2 * part.margin)
+        return part.low_pa + share * (part.high_pa - part.low_pa)
+
+    def problem(self, may_be_stale: bool = False) -> str:
+        if self.status == FAULT:
+            return "reports a fault, which lasts until its power is cycled"
+        if self.status == RESERVED:
+            return "is in command mode"
+        if self.temperature_count in (0, TOP_TEMPERATURE_COUNT):
+            return "sent a railed frame, a sign of a bus glitch"
+        if self.pressure_count in (0, TOP_COUNT):
+            return "is railed: the pressure is beyond its range"
+        return "has no new sample (stale)" if self.status == STALE and not may_be_stale else ""
+
+
+def problem_in(frames: list[Frame]) -> str:
+    """Why a reading is bad, if so. A second frame follows too soon to be always fresh."""
+    first, last = frames[0], frames[-1]
+    if problem := first.problem() or last.problem(may_be_stale=True):
+        return problem
+    # A stale frame repeats the sample exactly; a fresh one is half a millisecond newer.
+    allowed = 0 if last.status == STALE else MAX_DISAGREEMENT_COUNTS
+    return (
+        "sent two frames that disagree"
+        if abs(first.pressure_count - last.pressure_count) > allowed
+        else ""
+    )
+
+
+def label(channel: ChipChannel, part: Part) -> str:
+    role = f"x/c {channel.x_over_c:g}" if isinstance(channel, ChipTap) else "the pitot"
+    behind = "" if channel.mux_channel is None else f", mux channel {channel.mux_channel}"
+    return f"{role} (address {part.address:#04x}{behind})"
+
+
+class Ms4515doSensors(Sensors):
+    def __init__(self, settings: ChipSensors, bus: Bus) -> None:
+        self.name = f"the MS4515DO sensors on {bus.place}"
+        self._bus = bus
+        self._mux_address = settings.mux_address
+        self._transfers: list[Transfer] = []
+        self._chips: list[tuple[str, Part, int | None, slice]] = []
+        for channel in settings.channels:
+            part = settings.part_of(channel)
+            select = None
+            if channel.mux_channel is not None:
+                select = len(self._transfers)
+                self._transfers += [Transfer(self._mux_address, bytes([1 << channel.mux_channel]))]
+            start = len(self._transfers)
+            read = Transfer(part.address, read_size=FRAME_SIZE)
+            self._transfers += [read] * (2 if settings.read_twice else 1)
+            reads = slice(start, len(self._transfers))
+            self._chips.append((label(channel, part), part, select, reads))
+        self.ranges_pa = [(part.low_pa, part.high_pa) for _, part, _, _ in self._chips]
+        self.wire_s = bus.wire_s(self._transfers)
+        self.speed_fix = bus.speed_fix or "read fewer taps, or set `read_twice: false`"
+
+    def read(self) -> Sample:
+        results = self._bus.run(self._transfers)
+        pressures, temperatures = [], []
+        problems: dict[str, list[str]] = {}
+        for name, part, select, reads in self._chips:
+            frames = [Frame.parse(data) for data in results[reads] if data]
+            if select is not None and results[select] is None:
+                # Whatever answered was on the channel before.
+                problem = f"is behind a TCA9548A at {self._mux_address:#04x} that does not answer"
+            else:
+                problem = "does not answer" if None in results[reads] else problem_in(frames)
+            if problem:
+                problems.setdefault(problem, []).append(name)
+            else:
+                temperatures.append(frames[0].temperature_c)
+            pressures.append(math.nan if problem else frames[0].pressure_pa(part))
+        return Sample(
+            pressures,
+            fmean(temperatures) if temperatures else math.nan,
+            "; ".join(f"{', '.join(names)} {problem}" for problem, names in problems.items()),
+        )

@@ -1,0 +1,149 @@
+"""Stands in for every device of a hardware config."""
+
+import tempfile
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.hardware import HardwareSettings
+from airfoil_rl.config.links import RtuLink
+from airfoil_rl.config.plugins import Plugin
+from airfoil_rl.config.sensors import ChipSensors, ModbusSensors
+from airfoil_rl.config.settings import Config
+from airfoil_rl.config.sim import SimSettings
+from airfoil_rl.config.valves import Gp8403Valve, LabJackValve, Mcp4725Valve, ModbusValve
+from airfoil_rl.errors import ConfigError
+from airfoil_rl.rig.sim.emulation.bench import Bench
+from airfoil_rl.rig.sim.emulation.chips import ModelledBus
+from airfoil_rl.rig.sim.emulation.faults import Fault
+from airfoil_rl.rig.sim.emulation.modbus_servers import RtuServer, TcpServer
+from airfoil_rl.rig.sim.emulation.pico import Pico
+from airfoil_rl.rig.sim.emulation.ports import POLL_S, Port
+from airfoil_rl.rig.sim.emulation.registers import (
+    LabJackRegisters,
+    ModbusUnits,
+    OutputRegisters,
+    PressureRegisters,
+    RegisterMap,
+)
+from airfoil_rl.rig.sim.emulation.stand_ins import Protocol, stand_in
+from airfoil_rl.rig.sim.tunnel import Tunnel
+
+FLOW_KEYS = {"aoa": "aoa_deg", "speed": "speed_mps"}
+
+
+class Emulator:
+    """Serves on threads while it is entered; `config` then reaches it.
+
+    A simulated config is served over `protocol`, TCP by default. A hardware config keeps its
+    own devices and register maps, unless `protocol` replaces them.
+    """
+
+    config: Config
+
+    def __init__(
+        self, config: Config, protocol: Protocol | None = None, port: int = 0, pitot: bool = False
+    ) -> None:
+        given = config.rig
+        self._given = config
+        self._port = port
+        self._sim = (
+            given if isinstance(given, SimSettings) else SimSettings(taps=given.tap_positions)
+        )
+        if problem := self._sim.flow_problem(config.flow):
+            raise ConfigError(f"Cannot emulate this config: {problem}")
+        if isinstance(given, HardwareSettings) and not protocol:
+            self._rig = given
+        else:
+            self._rig = stand_in(config, protocol or "tcp", pitot)
+        self.bench = Bench(Tunnel(self._sim, config.wing, config.flow, config.seed), config.flow)
+        self.register_maps: list[RegisterMap] = []
+        self.buses: list[ModelledBus] = []
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._stack = stack
+            self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory("-emulate")))
+            rig = self._rig.model_dump() | {"emulated": True, "calibration": "none"}
+            for roles in self._roles_by_link():
+                link = self._serve([getattr(self._rig, role) for role in roles], roles[0])
+                for role in roles:
+                    rig[role]["link"].pop("bus", None)
+                    rig[role]["link"] |= link
+            self.config = self._given.model_copy(update={"rig": HardwareSettings(**rig)})
+            stopping = threading.Event()
+            threading.Thread(target=self._keep_time, args=(stopping,), daemon=True).start()
+            self._stack.callback(stopping.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def command(self, text: str) -> None:
+        """Do as an operator might: `aoa 15`, `speed 12`, `wind off`, a fault, or `clear`."""
+        match text.lower().split():
+            case ["aoa" | "speed" as name, value]:
+                self._change_flow(FLOW_KEYS[name], value)
+            case ["wind", "on" | "off" as state]:
+                self.bench.set_wind(state == "on")
+            case ["aoa" | "speed" | "wind", *_]:
+                raise ConfigError("Type one of: aoa DEGREES, speed MPS, wind on, wind off")
+            case ["clear"]:
+                self.bench.faults.clear()
+            case _:
+                self.bench.faults.inject(Fault.parse(text))
+
+    def _change_flow(self, key: str, value: str) -> None:
+        try:
+            flow = Flow.model_validate(self.bench.flow.model_dump() | {key: value})
+        except ValidationError as error:
+            raise ConfigError(f"{key}: {error.errors()[0]['msg']}") from error
+        if problem := self._sim.flow_problem(flow):
+            raise ConfigError(problem)
+        self.bench.set_flow(flow)
+
+    def _roles_by_link(self) -> list[list[Literal["sensors", "valve"]]]:
+        if isinstance(self._rig.sensors, Plugin) or isinstance(self._rig.valve, Plugin):
+            raise ConfigError("A lab's own driver cannot be emulated; name a --protocol instead")
+        return [["sensors", "valve"]] if len(self._rig.devices) == 1 else [["sensors"], ["valve"]]
+
+    def _serve(self, devices: list[Any], name: str) -> dict[str, Any]:
+        """Start the server of one link, and return the keys that point a link at it."""
+        path = self._folder / name
+        if isinstance(devices[0], ChipSensors | Mcp4725Valve | Gp8403Valve):
+            self.buses.append(ModelledBus(self.bench, *devices))
+            self._start(Pico(self.buses[-1], path))
+            return {"bridge": str(path)}
+        units = ModbusUnits([self._register_map(device) for device in devices], self.bench)
+        self.register_maps += units.maps
+        if isinstance(devices[0].link, RtuLink):
+            self._start(RtuServer(units, devices[0].link, path))
+            return {"serial": str(path), "parity": "N"}  # A terminal cannot do parity.
+        server = TcpServer(units, self._port)
+        self._start(server)
+        self._port = 0
+        return {"host": "127.0.0.1", "port": server.number}
+
+    def _register_map(self, device: ModbusSensors | ModbusValve | LabJackValve) -> RegisterMap:
+        if isinstance(device, ModbusSensors):
+            return PressureRegisters(device, self.bench)
+        if isinstance(device, LabJackValve):
+            return LabJackRegisters(device, self.bench)
+        return OutputRegisters(device, self.bench)
+
+    def _start(self, port: Port) -> None:
+        port.start()
+        self._stack.callback(port.close)
+
+    def _keep_time(self, stopping: threading.Event) -> None:
+        """Keep up while nobody reads, so that the next reader does not wait for the backlog."""
+        while not stopping.wait(POLL_S):
+            self.bench.catch_up(if_behind_s=POLL_S)
+            for registers in self.register_maps:
+                registers.idle()
