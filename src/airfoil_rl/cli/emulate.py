@@ -1,0 +1,105 @@
+"""`airfoil-rl emulate`."""
+
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import command_line
+from airfoil_rl.errors import AirfoilError, Stopped
+
+if TYPE_CHECKING:
+    from airfoil_rl.rig.sim.emulation.emulator import Emulator
+
+NAP_S = 0.1
+
+
+class ProtocolName(StrEnum):
+    TCP = "tcp"
+    RTU = "rtu"
+    BRIDGE = "bridge"
+
+
+def emulate(
+    config: options.ConfigName = "aoa16.yaml",
+    protocol: Annotated[
+        ProtocolName | None,
+        typer.Option(help="By default tcp; for a hardware config, its own devices."),
+    ] = None,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The Modbus TCP port; 0 picks a free one.")
+    ] = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the printed config here.")
+    ] = None,
+    seed: options.Seed = None,
+    sets: options.Sets = None,
+    pitot: Annotated[bool, typer.Option("--pitot", help="Add a pitot channel.")] = False,
+    fault: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="TEXT",
+            help="'KIND [sensors|valve] [once] [after SECONDS]', such as 'silence after 20'.",
+        ),
+    ] = None,
+) -> None:
+    """Serve the simulated tunnel as devices, and print a config that reaches it."""
+    from airfoil_rl.config.loading import find_config, load_config
+
+    settings = load_config(config, [*(sets or ()), *(() if seed is None else [f"seed={seed}"])])
+    _say(f"Read {find_config(config)}: serving a SIMULATED tunnel at {settings.flow}.")
+
+    from airfoil_rl.runtime.signals import stop_on_signals
+    from airfoil_rl.workflows.emulate import config_text, emulating
+
+    stops: list[Stopped] = []
+    name = protocol.value if protocol else None
+    serving = emulating(settings, name, port=port, pitot=pitot, faults=fault or (), out=out)
+    with stop_on_signals(stops.append), serving as emulator:
+        typer.echo(config_text(emulator), nl=False)
+        _say(f"Listening on {' and '.join(emulator.config.rig.devices)}. Ctrl-C ends it.")
+        _say("Type `aoa 15`, `speed 12`, `wind off`, `wind on`, or `help` for the faults.")
+        if out:
+            _say(f"Next, in another terminal: {command_line('train', '--config', out)}")
+        if sys.platform != "win32":  # Else reading the terminal would suspend a background job.
+            signal.signal(signal.SIGTTIN, signal.SIG_IGN)
+        threading.Thread(target=_take_commands, args=(emulator,), daemon=True).start()
+        while not stops:
+            time.sleep(NAP_S)
+    _say(f"{stops[0]}, with the output at {emulator.bench.volts:g} V.")
+
+
+def _say(text: str) -> None:
+    typer.echo(text, err=True)
+
+
+def _take_commands(emulator: "Emulator") -> None:
+    while True:
+        # Unbuffered, since a thread that holds sys.stdin's lock makes Python abort at exit.
+        with suppress(OSError), open(0, "rb", buffering=0, closefd=False) as typed:
+            for line in typed:
+                _obey(emulator, line.decode(errors="replace").strip())
+            return
+        time.sleep(NAP_S)
+
+
+def _obey(emulator: "Emulator", text: str) -> None:
+    from airfoil_rl.rig.sim.emulation.faults import KINDS
+
+    if text == "help":
+        _say("A fault is KIND [sensors|valve] [once] [after SECONDS]; `clear` ends them all.")
+        for kind, meaning in KINDS.items():
+            _say(f"  {kind:8} {meaning}")
+    elif text:
+        try:
+            emulator.command(text)
+            _say(f"Done: {text}. The output is at {emulator.bench.volts:g} V.")
+        except AirfoilError as error:
+            _say(f"Error: {error}")
