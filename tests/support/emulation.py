@@ -7,8 +7,10 @@ with emulated_rig(tmp_path, "tcp", ["loop.episode_s=1"]) as rig:
     rig.bench.events  # (time.monotonic(), "read" or "write", latched volts)
 """
 
-import time
 from contextlib import contextmanager
+
+from support.command import wait_until as wait_until
+from support.links import LINKS
 
 from airfoil_rl.config.loading import dump_config, load_config
 from airfoil_rl.config.settings import Config
@@ -16,19 +18,12 @@ from airfoil_rl.rig.sim.emulation.emulator import Emulator
 
 
 @contextmanager
-def emulated_rig(folder, protocol=None, overrides=(), source=None, pitot=False):
-    """A running Emulator, with a `config_path` that reaches it."""
+def emulated_rig(folder, link=None, overrides=(), source=None, pitot=False):
+    """A running Emulator, with a `config_path` that reaches it. `link` is a key of LINKS."""
     config = load_config(source or Config(), overrides)
-    with Emulator(config, protocol, pitot=pitot) as emulator:
+    kind, protocol = LINKS.get(link, (Emulator, None))
+    keeps_its_devices = link in ("i2c", "firmware") and config.rig.kind == "hardware"
+    with kind(config, None if keeps_its_devices else protocol, pitot=pitot) as emulator:
         emulator.config_path = folder / "emulated.yaml"
         emulator.config_path.write_text(dump_config(emulator.config))
         yield emulator
-
-
-def wait_until(condition, timeout_s=30):
-    """The `time.monotonic()` at which the condition was first seen to hold."""
-    deadline = time.monotonic() + timeout_s
-    while not condition():
-        assert time.monotonic() < deadline, f"still not so after {timeout_s} s"
-        time.sleep(0.002)
-    return time.monotonic()

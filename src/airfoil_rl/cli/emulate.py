@@ -5,9 +5,8 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -21,16 +20,10 @@ if TYPE_CHECKING:
 NAP_S = 0.1
 
 
-class ProtocolName(StrEnum):
-    TCP = "tcp"
-    RTU = "rtu"
-    BRIDGE = "bridge"
-
-
 def emulate(
     config: options.ConfigName = "aoa16.yaml",
     protocol: Annotated[
-        ProtocolName | None,
+        Literal["tcp", "rtu", "bridge"] | None,
         typer.Option(help="By default tcp; for a hardware config, its own devices."),
     ] = None,
     port: Annotated[
@@ -60,8 +53,7 @@ def emulate(
     from airfoil_rl.workflows.emulate import config_text, emulating
 
     stops: list[Stopped] = []
-    name = protocol.value if protocol else None
-    serving = emulating(settings, name, port=port, pitot=pitot, faults=fault or (), out=out)
+    serving = emulating(settings, protocol, port=port, pitot=pitot, faults=fault or (), out=out)
     with stop_on_signals(stops.append), serving as emulator:
         typer.echo(config_text(emulator), nl=False)
         _say(f"Listening on {' and '.join(emulator.config.rig.devices)}. Ctrl-C ends it.")

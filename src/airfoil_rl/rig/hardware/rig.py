@@ -19,7 +19,7 @@ OPEN_PATIENCE_S = 2.0
 SHUT_PATIENCE_S = 0.6
 RETRY_PAUSE_S = 0.01
 # The share of a tick on the wire beyond which it is tight, and beyond which it cannot fit.
-TIGHT_SHARE, FULL_SHARE = 0.6, 0.9
+TIGHT_SHARE, FULL_SHARE = 0.7, 0.9
 
 
 @contextmanager
@@ -140,28 +140,25 @@ class HardwareRig(Rig):
 
     def _open(self) -> None:
         until = time.monotonic() + OPEN_PATIENCE_S
-        failures: dict[Callable[[float], None], str] = {}
-        for open_device in (self._open_valve, self._open_sensors):
-            try:
-                open_device(until)
-            except RigError as error:
-                failures[open_device] = f"\n- {error}"
+        failures = []
+        is_shut = False
+        try:
+            self._valve = self._drivers.valve(self._settings.valve)
+            retry(lambda: shut_once(self._valve), until)
+            is_shut = True
+            retry(lambda: self._start(self._valve), until)
+        except RigError as error:
+            failures.append(error)
+        try:
+            self._sensors = self._drivers.sensors(self._settings.sensors)
+            self.sensors_name = self._sensors.name
+            retry(lambda: self._start(self._sensors), until)
+            retry(self._first_reading, until)
+        except RigError as error:
+            failures.append(error)
         if failures:
-            text = "Cannot open the rig:" + "".join(failures.values())
-            raise ValveUnknownError.because(text) if self._valve_unknown else RigError(text)
-
-    def _open_valve(self, until: float) -> None:
-        self._valve_unknown = True
-        self._valve = self._drivers.valve(self._settings.valve)
-        retry(lambda: shut_once(self._valve), until)
-        self._valve_unknown = False
-        retry(lambda: self._start(self._valve), until)
-
-    def _open_sensors(self, until: float) -> None:
-        self._sensors = self._drivers.sensors(self._settings.sensors)
-        self.sensors_name = self._sensors.name
-        retry(lambda: self._start(self._sensors), until)
-        retry(self._first_reading, until)
+            text = "\n- ".join(["Cannot open the rig:", *map(str, failures)])
+            raise RigError(text) if is_shut else ValveUnknownError.because(text)
 
     def _start(self, device: Device) -> None:
         with naming(device):
@@ -183,5 +180,5 @@ class HardwareRig(Rig):
             return [Finding("note", text)]
         fixes = dict.fromkeys(device.speed_fix for device in devices if device.speed_fix)
         fixes[f"lower loop.rate_hz to {math.floor(TIGHT_SHARE / wire_s)}"] = None
-        severity = "error" if share > FULL_SHARE else "warning"
-        return [Finding(severity, f"{text} To make room: {'; or '.join(fixes)}.")]
+        text += f" To make room: {'; or '.join(fixes)}."
+        return [Finding("error" if share > FULL_SHARE else "warning", text)]

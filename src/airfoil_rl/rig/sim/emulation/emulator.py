@@ -69,12 +69,13 @@ class Emulator:
         with ExitStack() as stack:
             self._stack = stack
             self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory("-emulate")))
-            rig = self._rig.model_dump() | {"emulated": True, "calibration": "none"}
+            rig = self._rig.model_dump()
+            rig.update(emulated=True, calibration="none")
             for roles in self._roles_by_link():
                 link = self._serve([getattr(self._rig, role) for role in roles], roles[0])
                 for role in roles:
-                    rig[role]["link"].pop("bus", None)
-                    rig[role]["link"] |= link
+                    is_i2c = link.keys() & {"bus", "bridge"}
+                    rig[role]["link"] = link if is_i2c else rig[role]["link"] | link
             self.config = self._given.model_copy(update={"rig": HardwareSettings(**rig)})
             stopping = threading.Event()
             threading.Thread(target=self._keep_time, args=(stopping,), daemon=True).start()
@@ -118,8 +119,7 @@ class Emulator:
         path = self._folder / name
         if isinstance(devices[0], ChipSensors | Mcp4725Valve | Gp8403Valve):
             self.buses.append(ModelledBus(self.bench, *devices))
-            self._start(Pico(self.buses[-1], path))
-            return {"bridge": str(path)}
+            return self._serve_chips(self.buses[-1], path)
         units = ModbusUnits([self._register_map(device) for device in devices], self.bench)
         self.register_maps += units.maps
         if isinstance(devices[0].link, RtuLink):
@@ -129,6 +129,10 @@ class Emulator:
         self._start(server)
         self._port = 0
         return {"host": "127.0.0.1", "port": server.number}
+
+    def _serve_chips(self, bus: ModelledBus, path: Path) -> dict[str, Any]:
+        self._start(Pico(bus, path))
+        return {"bridge": str(path)}
 
     def _register_map(self, device: ModbusSensors | ModbusValve | LabJackValve) -> RegisterMap:
         if isinstance(device, ModbusSensors):
