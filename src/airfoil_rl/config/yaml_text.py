@@ -35,6 +35,14 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+class _Dumper(yaml.SafeDumper):
+    """Also quotes the texts that only `_Loader` would take for numbers."""
+
+    def represent_list(self, data: Any) -> Any:
+        one_line = not any(isinstance(item, dict | list) for item in data)
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=one_line)
+
+
 def _number(loader: _Loader, node: yaml.Node) -> int | float:
     text = str(node.value).replace("−", "-").lower()
     if node.tag.endswith("float"):
@@ -49,7 +57,9 @@ for _tag, _pattern in {
     "float": r"[-+−]?(\d+\.?\d*|\.\d+)([eE][-+−]?\d+)?",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+    for _side in (_Loader, _Dumper):
+        _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+_Dumper.add_representer(list, _Dumper.represent_list)
 _Loader.add_constructor("tag:yaml.org,2002:int", _number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _number)
 
@@ -88,7 +98,7 @@ def parse_yaml(text: str | bytes, origin: str) -> Document:
 
 
 def dump_yaml(data: Any) -> str:
-    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def _key_lines(root: yaml.Node) -> dict[KeyPath, int]:

@@ -103,6 +103,7 @@ class Bench:
             self.session.raise_if_ending()
             self._show()
             time.sleep(FEED_S)
+        self.session.raise_if_ending()
         return answer.result()
 
     def run_episode(self, controller: Controller, kind: str, **options: Any) -> Episode:

@@ -1,0 +1,191 @@
+"""However a run ends, the device sees 0 V, the data is kept and no process is left."""
+
+import resource
+import signal
+
+import numpy as np
+import pytest
+from support.command import airfoil_rl, as_json, sets, wait_until
+from support.live_run import ENDINGS, live_run
+from support.rows import Scripted
+
+from airfoil_rl.errors import AirfoilError
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.workflows.bench import open_bench
+
+
+def wait_for_ticks(rig, ticks):
+    enough = len(rig.bench.events) + 2 * ticks
+    wait_until(lambda: len(rig.bench.events) >= enough, "more ticks")
+
+
+def wait_for_the_journal(out, size_bytes=8000):
+    (journal,) = out.glob("episodes/*.journal")
+    enough = journal.stat().st_size + size_bytes
+    wait_until(lambda: journal.stat().st_size > enough, "the journal to grow")
+
+
+def cut_off_episode(out):
+    (episode,) = RunFolder(out).episodes()
+    assert not episode.complete and episode.active["volts"].any()
+    assert np.isfinite(episode.reward).all()
+    return episode
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_every_signal_ends_shut_and_saved(rig, blowing, out, ending):
+    target, number, words = ENDINGS[ending]
+    with live_run(rig, *blowing) as run:
+        wait_for_the_journal(out, 2000)
+        run.send(target, number)
+        status, message = run.end()
+    assert rig.bench.volts == 0
+    assert status != 0 and words in message
+    episode = cut_off_episode(out)
+    if words:
+        opened = [each for each in rig.bench.events if each.kind == "write" and each.volts > 0]
+        logged = episode.rows[(episode.rows["volts"] > 0) & (episode.rows["skipped"] == 0)]
+        # A controller killed between its write and its row cannot log that one.
+        assert abs(len(opened) - len(logged)) <= 1 + np.count_nonzero(logged["valid"] == 0)
+
+
+def test_a_frozen_command_process_does_not_leave_the_valve_unwatched(rig, blowing, out):
+    with live_run(rig, *blowing) as run:
+        run.send("command", signal.SIGSTOP)
+        wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+        run.send("command", signal.SIGCONT)
+        assert "command process was silent" in run.end()[1]
+    cut_off_episode(out)
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        ("nan", ["sensors at 127.0.0.1", "NaN"]),
+        ("frozen", ["sensors at 127.0.0.1", "frozen"]),
+        ("silence sensors", ["sensors at 127.0.0.1"]),
+        ("error sensors", ["sensors at 127.0.0.1"]),
+    ],
+)
+def test_a_lasting_sensor_fault_shuts_the_valve_and_names_the_device(
+    rig, blowing, out, fault, words
+):
+    with live_run(rig, *blowing) as run:
+        rig.command(fault)
+        status, message = run.end()
+    assert (status, rig.bench.volts) == (1, 0)
+    assert all(word in message for word in words) and "AIR SUPPLY" not in message
+    cut_off_episode(out)
+
+
+@pytest.mark.parametrize("fault", ["silence valve", "unplug"])
+def test_an_unreachable_valve_ends_with_the_advice_to_close_the_air(rig, blowing, out, fault):
+    with live_run(rig, *blowing) as run:
+        rig.command(fault)
+        status, message = run.end()
+    assert status == 1 and "valve output at 127.0.0.1" in message
+    assert message.endswith("CLOSE THE AIR SUPPLY.\n")
+    cut_off_episode(out)
+
+
+def test_glitches_and_a_short_stall_are_flagged_and_ridden_out(rig, blowing, out):
+    with live_run(rig, *blowing) as run:
+        for fault in ("nan once", "late sensors once", "error valve once"):
+            rig.command(fault)
+            wait_for_ticks(rig, 15)
+        run.send("control", signal.SIGSTOP)
+        before = len(rig.bench.events)
+        with pytest.raises(Exception, match="timeout"):
+            run.child("control").wait(timeout=0.1)
+        run.send("control", signal.SIGCONT)
+        wait_until(lambda: len(rig.bench.events) > before + 20)
+        run.send("command", signal.SIGTERM)
+        assert "SIGTERM" in run.end()[1]
+    episode = cut_off_episode(out)
+    ticked = episode.active[episode.active["skipped"] == 0]
+    assert np.count_nonzero(ticked["valid"] == 0) >= 3
+    assert episode.metrics.missed_deadlines >= 10
+    assert np.isfinite(episode.active["cp"]).all() and (np.diff(episode.rows["tick"]) == 1).all()
+
+
+def test_an_exception_in_the_controller_shuts_the_valve(rig, out):
+    with (
+        pytest.raises(AirfoilError, match="control process failed: ZeroDivisionError: oops"),
+        open_bench(rig.config, RunFolder.create(out, rig.config, "test")) as bench,
+    ):
+        bench.run_episode(
+            Scripted(*[5] * 30, ZeroDivisionError("oops"), *[KeyError()] * 99), "test"
+        )
+    assert rig.bench.volts == 0
+    cut_off_episode(out)
+
+
+def test_an_exception_in_the_workflow_shuts_the_valve(rig, out):
+    with (
+        pytest.raises(ZeroDivisionError),
+        open_bench(rig.config, RunFolder.create(out, rig.config, "test")) as bench,
+    ):
+        bench.begin(Scripted(*[5] * 12_000), "test")
+        wait_until(lambda: rig.bench.volts == 5)
+        raise ZeroDivisionError("oops")
+    assert rig.bench.volts == 0
+    assert cut_off_episode(out).stop_reason == "oops"
+
+
+def test_a_stalled_learner_holds_up_no_tick_and_a_dead_one_ends_a_resumable_run(rig, out):
+    with live_run(rig, "train", "--out", out) as run:
+        run.send("learner", signal.SIGSTOP)
+        wait_for_ticks(rig, 100)
+        run.send("learner", signal.SIGKILL)
+        status, message = run.end()
+    assert (status, rig.bench.volts) == (1, 0) and "learner process died" in message
+    assert "train --resume" in run.stdout
+    assert len(cut_off_episode(out).active) >= 99
+
+    airfoil_rl("train", "--resume", out, *sets({"training.episodes": 1, "loop.episode_s": 2}))
+    _, exploring, test = RunFolder(out).episodes()
+    assert len(set(exploring.active["policy_version"])) > 1, "weights should arrive mid-episode"
+    assert len(set(test.active["policy_version"][test.active["skipped"] == 0])) == 1
+
+
+def test_a_full_disk_stops_the_run_and_keeps_what_was_written(rig, blowing, out):
+    with live_run(rig, *blowing) as run:
+        wait_for_the_journal(out, 2000)
+        (journal,) = out.glob("episodes/*.journal")
+        resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (journal.stat().st_size,) * 2)
+        status, message = run.end()
+    assert (status, rig.bench.volts) == (1, 0) and "Cannot write" in message
+    cut_off_episode(out)
+
+
+def test_a_second_run_on_the_same_rig_is_refused(rig, blowing, tmp_path):
+    with live_run(rig, *blowing) as first:
+        words = ["train", "--config", rig.config_path, "--out", tmp_path / "second"]
+        assert "in use by another run" in airfoil_rl(*words, ok=False).stderr
+        assert first.process.poll() is None and rig.bench.volts > 4
+    assert not (tmp_path / "second").exists()
+
+
+def test_an_occupied_folder_is_refused_before_the_rig_opens(rig, blowing, out):
+    out.mkdir()
+    (out / "notes.txt").write_text("mine")
+    airfoil_rl(*blowing, "--config", rig.config_path, ok=False)
+    assert rig.bench.events == []
+
+
+def test_on_hardware_each_new_condition_needs_the_operator(rig, blowing, out):
+    words = [*blowing, "--config", rig.config_path, "--set", "loop.episode_s=0.6"]
+    done = airfoil_rl(*words, "--aoa", 16, "--aoa", 15, "--aoa", 14, typed="\n", ok=False)
+    assert done.stdout.count("Set the tunnel to") == 2 and "14°" in done.stderr
+    assert [each["aoa_deg"] for each in as_json("replay", out)] == [16, 15]
+
+
+def test_ctrl_c_ends_a_run_that_is_waiting_for_the_operator(rig, blowing):
+    with live_run(rig, *blowing, "--aoa", 15, until_volts=0) as run:
+        while "Set the tunnel" not in run.process.stdout.readline():
+            assert run.process.poll() is None
+        wait_for_ticks(rig, 5)
+        run.find_children()
+        run.send("group", signal.SIGINT)
+        assert run.end()[0] == 130
+    assert not any(event.volts for event in rig.bench.events)

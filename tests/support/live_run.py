@@ -1,0 +1,93 @@
+"""A real `airfoil-rl` process on an emulated rig, and the ways in which one can end."""
+
+import os
+import signal
+import subprocess
+from contextlib import contextmanager, suppress
+
+import numpy as np
+import psutil
+from support.command import COMMAND, PATIENCE_S, wait_until
+
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.storage.policies import save_policy
+
+# name: (who gets the signal, the signal, words in the run's last message)
+ENDINGS = {
+    "Ctrl-C": ("group", signal.SIGINT, "SIGINT"),
+    "Ctrl-Z": ("group", signal.SIGTSTP, "SIGTSTP"),
+    "SIGTERM": ("command", signal.SIGTERM, "SIGTERM"),
+    "SIGHUP": ("group", signal.SIGHUP, "SIGHUP"),
+    "SIGKILL of the command": ("command", signal.SIGKILL, ""),
+    "SIGKILL of its group": ("group", signal.SIGKILL, ""),
+    "SIGTERM of the control process": ("control", signal.SIGTERM, "SIGTERM"),
+    "SIGKILL of the control process": ("control", signal.SIGKILL, "control process died"),
+    "freeze of the control process": ("control", signal.SIGSTOP, "control process froze"),
+}
+
+
+def blowing_policy(path):
+    """A policy that always asks for 4.9 V, so that a shut valve is never its own doing."""
+    config = Config()
+    layer = np.zeros((config.task.observation_size, 1), np.float32), np.full(1, 2, np.float32)
+    save_policy(path, Policy(config.task, (layer,)), config)
+    return path
+
+
+class LiveRun:
+    def __init__(self, process):
+        self.process = process
+        self.children = []
+
+    def find_children(self):
+        self.children = psutil.Process(self.process.pid).children(recursive=True)
+
+    def child(self, role):
+        (found,) = (each for each in self.children if f"{role}_process" in each.cmdline()[-1])
+        return found
+
+    def send(self, target, number):
+        if target == "group":
+            os.killpg(self.process.pid, number)
+        else:
+            (self.process if target == "command" else self.child(target)).send_signal(number)
+
+    def end(self):
+        """Wait until no process of the run is left; return its exit status and last words."""
+        self.stdout, stderr = self.process.communicate(timeout=PATIENCE_S)
+        wait_until(lambda: not any(map(_alive, self.children)), "the run's processes to end")
+        assert "Traceback" not in stderr, stderr
+        return self.process.returncode, stderr
+
+
+@contextmanager
+def live_run(rig, *words, until_volts=1, **options):
+    """Start the command on the rig, and wait until it has opened the valve."""
+    process = subprocess.Popen(
+        [COMMAND, *map(str, words), "--config", rig.config_path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        process_group=0,
+        **options,
+    )
+    run = LiveRun(process)
+    try:
+        wait_until(lambda: rig.bench.volts >= until_volts or process.poll() is not None, "blowing")
+        assert process.poll() is None, process.communicate()
+        run.find_children()
+        yield run
+    finally:
+        process.kill()
+        process.wait()
+        for child in run.children:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+
+
+def _alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

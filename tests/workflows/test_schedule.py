@@ -1,0 +1,63 @@
+from itertools import pairwise
+from types import SimpleNamespace
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.workflows.schedule import Contest, schedule, steps_left
+
+
+def config_with(angles=(), **training):
+    conditions = [{"aoa_deg": angle} for angle in angles]
+    return Config.model_validate({"training": {"conditions": conditions, **training}})
+
+
+def in_short(steps):
+    return " ".join(f"{'T' if kind == 'test' else 'x'}{flow.aoa_deg:g}" for kind, flow in steps)
+
+
+def test_tests_come_periodically_and_always_at_the_end():
+    assert in_short(schedule(config_with(episodes=3, test_every=2))) == "x16 x16 T16 x16 T16"
+
+
+def test_conditions_are_explored_in_turn_and_tested_on_the_way_back():
+    steps = schedule(config_with((15, 17), episodes=4, test_every=9, rounds=2))
+    assert in_short(steps) == "x15 x17 T17 T15 x15 x17 T17 T15"
+
+
+@given(st.integers(1, 4), st.integers(1, 3), st.integers(0, 9), st.integers(1, 5))
+def test_any_schedule_has_few_changes_and_resumes_from_any_point(count, rounds, extra, test_every):
+    episodes = count * rounds + extra
+    config = config_with(range(count), episodes=episodes, test_every=test_every, rounds=rounds)
+    steps = list(schedule(config))
+    kinds = [step.kind for step in steps]
+    assert (kinds.count("train"), kinds[-1]) == (episodes, "test")
+    assert sum(a.flow != b.flow for a, b in pairwise(steps)) == 2 * (count - 1) * rounds
+    for done in range(len(steps) + 1):
+        assert steps_left(config, kinds[:done]) == steps[done:]
+
+
+def a_test(version, attached, command, aoa_deg=16):
+    return SimpleNamespace(
+        policy=SimpleNamespace(version=version),
+        label=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg)),
+        metrics=Metrics(attached, command, mean_reward=attached - 0.05 * command),
+    )
+
+
+def test_the_best_policy_survives_a_collapse_and_a_good_one_beats_a_wasteful_one():
+    contest = Contest(Config())
+    tests = [a_test(1, 1, 1), a_test(2, 0.96, 0.4), a_test(3, 0, 0), a_test(4, 1, 0.6)]
+    assert [contest.enter(test) for test in tests] == [True, True, False, False]
+    assert contest.best_tests == {Flow(): tests[1].metrics}
+
+
+def test_over_several_conditions_the_worst_one_decides():
+    contest = Contest(Config())
+    for test in (a_test(1, 0.99, 0.3, 15), a_test(1, 0.97, 0.3, 17)):
+        assert contest.enter(test)
+    for test in (a_test(2, 1, 0.1, 15), a_test(2, 0.96, 0.3, 17)):
+        assert not contest.enter(test)
