@@ -1,0 +1,42 @@
+"""CSV files that a spreadsheet opens as they were meant."""
+
+import csv
+import math
+from collections.abc import Collection, Iterable, Mapping
+from itertools import chain, islice
+from numbers import Real
+from pathlib import Path
+
+from airfoil_rl.storage.files import PARTIAL_SUFFIX, writing
+
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
+
+
+def write_csv(path: Path, records: Iterable[Mapping[str, object]]) -> None:
+    """Write one row per record, whole or not at all. None and NaN leave the cell empty.
+
+    The columns are the keys of all records. An iterator is streamed instead, so its first
+    record must have every key.
+    """
+    rest = iter(records)
+    head = list(islice(rest, None if isinstance(records, Collection) else 1))
+    columns = list(dict.fromkeys(key for record in head for key in record))
+    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+    with writing(path):
+        try:
+            # Without the byte order mark, Excel reads UTF-8 as the local code page.
+            with partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
+                writer = csv.DictWriter(file, columns)
+                writer.writerow({column: _cell(column) for column in columns})
+                for record in chain(head, rest):
+                    writer.writerow({column: _cell(value) for column, value in record.items()})
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def _cell(value: object) -> object:
+    if value is None or isinstance(value, Real):
+        return None if value is None or math.isnan(value) else value
+    text = str(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
