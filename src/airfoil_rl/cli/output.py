@@ -50,13 +50,13 @@ def _remarks(record: Mapping[str, Any]) -> str:
     return ", ".join(remark for remark, holds in remarks.items() if holds)
 
 
-def in_words(metrics: Metrics) -> str:
+def in_words(metrics: Metrics, *, judge: bool = True) -> str:
     if metrics.attached_fraction is None:
         return "too short to score"
     words = f"attached {metrics.attached_fraction:.1%} at {metrics.command_fraction:.1%} command"
     if metrics.error_p95 is not None:
         return f"{words}, error p95 {metrics.error_p95:.3f}"
-    return f"{words}, a good policy" if metrics.good else words
+    return f"{words}, a good policy" if judge and metrics.good else words
 
 
 def minutes(seconds: float) -> str:

@@ -19,6 +19,8 @@ from airfoil_rl.task.rows import Floats
 from airfoil_rl.workflows.status import Controls, EpisodeSummary, Status, Watcher
 
 AXIS_WIDTH = 7
+# Room for the ^C that a terminal echoes, which would otherwise wrap and leave a stray line.
+ECHO_WIDTH = 3
 SHOWN_S = 1.5
 
 
@@ -41,7 +43,7 @@ class PlainView(Watcher):
 
     def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
         metrics = summary.metrics
-        remarks = [in_words(metrics), f"{metrics.missed_deadlines} missed"]
+        remarks = [in_words(metrics, judge=not summary.exploring), f"{metrics.missed_deadlines} missed"]
         if metrics.invalid_ticks:
             remarks.append(f"{metrics.invalid_ticks} invalid")
         if not summary.complete:
@@ -85,7 +87,7 @@ class LiveView(PlainView):
         self._drawing = False
 
     def _draw(self) -> RenderableType:
-        return panel(self.status, self.console.width) if self.status else ""
+        return panel(self.status, self.console.width - ECHO_WIDTH) if self.status else ""
 
 
 def view_for(*, to_stderr: bool = False) -> PlainView:
@@ -108,7 +110,7 @@ def panel(status: Status, width: int) -> RenderableType:
     for name, values, *axis in charts:
         padded = np.pad(values, (shown_ticks - len(values), 0), constant_values=np.nan)
         parts.append(Text(f"{name}, last {SHOWN_S:g} s: {padded[-1]:.2f}", style="bold"))
-        parts.append(_chart(padded, max(width - AXIS_WIDTH - 5, 10), *axis))
+        parts.append(_chart(padded, max(width - AXIS_WIDTH - 4, 10), *axis))
     test = status.last_test
     parts.append(Text(f"Last test: {in_words(test.metrics) if test else 'none yet'}"))
     parts.append(
@@ -118,7 +120,7 @@ def panel(status: Status, width: int) -> RenderableType:
         )
     )
     title = Text(f"{rig_label(config)} at {status.flow}")
-    return Panel(Group(*parts), title=title, subtitle="Ctrl-C stops")
+    return Panel(Group(*parts), title=title, subtitle="Ctrl-C stops", width=width)
 
 
 def _progress(status: Status) -> RenderableType:

@@ -41,6 +41,11 @@ class EpisodeSummary:
             episode.metrics,
         )
 
+    @property
+    def exploring(self) -> bool:
+        """Whether noise and changing weights acted, so that no one policy can be judged by it."""
+        return self.kind == "train"
+
     def as_dict(self) -> dict[str, Any]:
         return {
             "episode": self.number,
@@ -48,6 +53,7 @@ class EpisodeSummary:
             "complete": self.complete,
             "explored_s": self.explored_s,
             **flat_result(self.flow, self.simulated, self.metrics),
+            "good": self.metrics.good and self.complete and not self.exploring,
         }
 
 
@@ -114,7 +120,7 @@ class Status:
     @property
     def last_test(self) -> EpisodeSummary | None:
         """The latest finished episode without exploration."""
-        return next((each for each in reversed(self.episodes) if each.kind != "train"), None)
+        return next((each for each in reversed(self.episodes) if not each.exploring), None)
 
 
 class Controls(Protocol):
