@@ -1,0 +1,57 @@
+"""Commands that show how a rig responds, for `identify` to fit a twin to."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from airfoil_rl.config.task import Task
+from airfoil_rl.controllers.base import Controller
+from airfoil_rl.task.rows import Rows
+
+BURST_S = (0.15, 0.5)
+PERIOD_S = (0.02, 0.2)
+
+
+class Excitation(Controller):
+    """Short bursts of unlike patterns, lean enough for the flow to come and go.
+
+    White noise would not do: it keeps the flow attached, and so never shows where that ends.
+    """
+
+    def __init__(self, task: Task, seed: int) -> None:
+        self._task = task
+        self._seed = seed
+        self._rng = np.random.default_rng(seed)
+        self._step_s = task.step_ticks / task.rate_hz
+        self._burst: Iterator[float] = iter(())
+        self._volts = 0.0
+
+    def act(self, rows: Rows, step: int) -> float:
+        if step % self._task.step_ticks == 0:
+            while (share := next(self._burst, None)) is None:
+                self._burst = iter(self._draw_burst())
+            self._volts = share * self._task.max_volts
+        return self._volts
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "excitation", "seed": self._seed}
+
+    def _draw_burst(self) -> list[float]:
+        """A share of the full command for each step."""
+        rng = self._rng
+        steps = max(1, round(rng.uniform(*BURST_S) / self._step_s))
+        height = min(1.0, rng.uniform(0.5, 1.3))
+        floor = max(0.0, rng.uniform(-0.5, 0.6)) * height
+        pattern = rng.random()
+        if pattern < 0.1:
+            return [floor] * steps
+        if pattern < 0.2:
+            return [height] * steps
+        if pattern < 0.45:
+            shares = rng.normal(rng.uniform(-0.1, 0.6), rng.uniform(0.2, 0.8), steps).clip(0, 1)
+        else:
+            period = max(2, round(np.exp(rng.uniform(*np.log(PERIOD_S))) / self._step_s))
+            width = max(1, round(period * rng.uniform(0.05, 0.6)))
+            shares = np.where(np.arange(steps) % period < width, height, floor)
+        return [float(share) for share in shares]
