@@ -75,6 +75,8 @@ class Training(Section):
     """Exploring episodes in all."""
     test_every: int = Field(2, ge=1)
     """Exploring episodes between noise-free tests. A test always ends the run."""
+    excite: bool = False
+    """Whether exploring episodes play random bursts of pulses, to record logs for `identify`."""
     conditions: tuple[Condition, ...] = Field((), max_length=100)
     """Conditions to train over, in place of `flow` alone."""
     rounds: int = Field(1, ge=1)

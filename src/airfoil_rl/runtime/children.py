@@ -15,13 +15,15 @@ from airfoil_rl.errors import AirfoilError
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def start_child(module: str, setup: Any, inherit: tuple[int, ...] = ()) -> subprocess.Popen[bytes]:
+def start_child(
+    module: str, setup: Any, inherit: tuple[int, ...] = (), *, replies: bool = False
+) -> subprocess.Popen[bytes]:
     """Run a module, never the user's script, out of reach of signals to our process group."""
     search_path = os.pathsep.join(filter(None, sys.path))
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
+        stdout=subprocess.PIPE if replies else subprocess.DEVNULL,
         env=os.environ | _ONE_THREAD | {"PYTHONPATH": search_path},
         pass_fds=inherit,
         start_new_session=True,

@@ -28,6 +28,10 @@ class Recorder:
     def recording(self) -> bool:
         return self._journal is not None
 
+    @property
+    def has_unsaved_notes(self) -> bool:
+        return bool(self._notes)
+
     def start(
         self,
         kind: str,

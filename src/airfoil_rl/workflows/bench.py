@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -114,13 +114,15 @@ class Bench:
         self.session.raise_if_ending()
         return episode
 
-    def hold(self, controller: Controller, kind: str, file_s: float) -> NoReturn:
+    def hold(
+        self, controller: Controller, kind: str, file_s: float, duration_s: float = math.inf
+    ) -> None:
         """Run until stopped, with no rests, logging to files of `file_s` that leave no gap."""
-        self.begin(controller, kind, duration_s=math.inf)
+        self.begin(controller, kind, duration_s=duration_s, rest_s=0)
         while not self.advance()[1]:
             while episode := self.recorder.split(self.config.loop.ticks(file_s)):
                 self._saved(episode)
-        raise self.session.ending or Stopped("Finished")
+        self.session.raise_if_ending()
 
     def begin(
         self,
@@ -157,10 +159,13 @@ class Bench:
 
     def save_in_flight(self, cause: BaseException | None) -> None:
         """Once the session is closed, keep what there is of an episode that it cut off."""
-        if not self.recorder.recording:
-            return
+        self.status.ending = cause
         # On a full disk the journal stays as it is, to be recovered later.
         with suppress(StorageError):
+            if not self.recorder.recording:
+                if not self.recorder.has_unsaved_notes:
+                    return
+                self.recorder.start("note", self.status.flow, {"kind": "off"}, None, 0.0)
             self._log(self.session.leftover_rows())
             reason = str(cause or "Ended early") or type(cause).__name__
             self._saved(self.recorder.finish(reason))

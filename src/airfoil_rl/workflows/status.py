@@ -84,6 +84,8 @@ class Status:
     invalid_ticks: int = 0
     episodes: list[EpisodeSummary] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    ending: BaseException | None = None
+    """Why the run ended early; known by the time that displays are closed."""
     recent: Rows = field(init=False)
     """The last 10 s of rows. Replaced, never changed, so another thread may read it."""
     _began_s: float = field(default_factory=time.monotonic)
