@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from airfoil_rl.config.section import ChordPosition, Section, TapPositions, default_kind
 
@@ -47,8 +47,22 @@ class ContinuousReward(RewardBase):
     """The cost of one volt of command for one tick."""
 
 
+class PluginReward(RewardBase):
+    """What a lab's own function gives, less the cost of air."""
+
+    kind: Literal["plugin"] = "plugin"
+    name: str = Field(pattern=r"^[\w.-]+$", max_length=200)
+    """The function's entry point, in the group `airfoil_rl.rewards`."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for the function."""
+    air_penalty: float = Field(0, ge=0, le=100)
+    """The cost of one volt of command for one tick."""
+
+
 Reward = Annotated[
-    DiscreteReward | ContinuousReward, Field(discriminator="kind"), default_kind("discrete")
+    DiscreteReward | ContinuousReward | PluginReward,
+    Field(discriminator="kind"),
+    default_kind("discrete"),
 ]
 
 

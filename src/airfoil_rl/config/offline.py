@@ -1,0 +1,14 @@
+"""How a policy is learned from logs."""
+
+from pydantic import Field
+
+from airfoil_rl.config.section import Section
+
+
+class Offline(Section):
+    """Learning from the logs given to `train --from`, before any new flow."""
+
+    updates: int = Field(10_000, ge=1, le=100_000_000)
+    """How many updates are made on the logs."""
+    imitation: float = Field(0.1, ge=0, le=1000)
+    """Cost of the squared distance from the logged command, in half-ranges of the command."""
