@@ -1,0 +1,61 @@
+"""`airfoil-rl run`."""
+
+from typing import Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import announce, command_line, read_config
+
+
+def run(
+    wanted: Annotated[
+        str,
+        typer.Argument(
+            metavar="RUN_OR_POLICY",
+            help="A run, for its best policy; a policy file; or a baseline's spec.",
+        ),
+    ],
+    config: options.OptionalConfigName = None,
+    out: options.Out = None,
+    sets: options.Sets = None,
+    duration: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="End after this much control; pauses do not count."),
+    ] = None,
+    file_length: Annotated[
+        float, typer.Option(metavar="SECONDS", help="How much goes into each log file.")
+    ] = 60,
+    web: options.Web = False,
+    port: options.Port = options.DEFAULT_PORT,
+    bind: options.Bind = options.DEFAULT_BIND,
+) -> None:
+    """Hold a policy or a baseline in real time, with no rests, until stopped."""
+    settings = read_config(config, sets) if config else None
+
+    from airfoil_rl.cli.operator import terminal_operator
+    from airfoil_rl.cli.output import minutes
+    from airfoil_rl.config.baseline import is_baseline_spec
+    from airfoil_rl.config.loading import load_config
+    from airfoil_rl.workflows.hold import hold
+    from airfoil_rl.workflows.policies import find_policy
+
+    if settings is None and not is_baseline_spec(wanted):
+        found = find_policy(wanted)
+        settings = load_config(found.config, sets or ())
+        announce(found.path, settings)
+    result = hold(
+        wanted,
+        settings,
+        duration_s=duration,
+        file_s=file_length,
+        out=out,
+        operator=terminal_operator(web=web, bind=bind, port=port),
+    )
+    flow = "simulated flow" if result.simulated else "flow"
+    typer.echo(
+        f"{result.stop_reason or 'Done'} after {minutes(result.flow_s)} min of {flow}, "
+        f"with {result.missed_deadlines} missed deadlines. The valve is shut."
+    )
+    if result.files:
+        typer.echo(f"Next: {command_line('report', result.run)}")

@@ -1,0 +1,94 @@
+"""The page in headless Chromium."""
+
+import re
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.command import PATIENCE_S, wait_until
+from support.emulation import emulated_rig
+from support.service import logged, served_run, web_server
+
+from airfoil_rl.web.access import TOKEN_VARIABLE
+
+MARKUP = '<img src="x" onerror="document.title=1"> <b>bold</b> &amp;'
+OFFLINE = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs chromium")
+    expect.set_options(timeout=1000 * PATIENCE_S)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
+
+
+@pytest.fixture
+def page(browser):
+    page, errors = browser.new_page(), []
+    page.on("pageerror", lambda error: errors.append(error))
+    yield page
+    page.close()
+    assert not errors
+
+
+def test_an_operator_watches_notes_pauses_and_stops(rig, holding, tmp_path, page):
+    def picture():
+        return page.locator("#cp-chart canvas").evaluate("canvas => canvas.toDataURL()")
+
+    with served_run(rig, *holding) as run:
+        requested = []
+        page.on("request", lambda request: requested.append(request.url))
+        page.goto(run.api.url)
+        expect(page.locator("#origin")).to_have_text("SIMULATED")
+        expect(page.locator("#attached")).to_have_text("Attached")
+        expect(page.locator("#health")).to_have_text("6/6 OK")
+        pictures = set()
+        wait_until(lambda: pictures.add(picture()) or len(pictures) > 3, "the trace to move")
+
+        page.fill("#note", MARKUP)
+        page.press("#note", "Enter")
+        expect(page.locator("#notes li")).to_contain_text(MARKUP)
+        assert page.locator("#notes img, #notes b").count() == 0
+
+        page.click("#pause")
+        expect(page.locator("#attached")).to_have_text("Separated")
+        assert rig.bench.volts == 0
+        page.click("#resume")
+        wait_until(lambda: rig.bench.volts > 4)
+
+        server = web_server(run)
+        server.suspend()
+        expect(page.locator("#state")).to_have_text("NO CONNECTION")
+        expect(page.locator("#figures")).to_be_hidden()
+        server.resume()
+        expect(page.locator("#figures")).to_be_visible()
+
+        page.click("#stop")
+        assert run.end()[0] == 0 and rig.bench.volts == 0
+        expect(page.locator("#figures")).to_be_hidden()
+    assert all(url.startswith(run.api.url) for url in requested)
+    notes = [note.text for each in logged(tmp_path / "run")[0] for note in each.notes]
+    assert notes == [MARKUP]
+
+
+def test_the_page_asks_for_the_token_and_never_calls_an_unknown_valve_shut(
+    tmp_path, holding, page, monkeypatch
+):
+    monkeypatch.setenv(TOKEN_VARIABLE, "0123456789abcdef")
+    with (
+        emulated_rig(tmp_path, "tcp", {"limits.stall_s": 5, "limits.fault_s": 1}) as rig,
+        served_run(rig, *holding) as run,
+    ):
+        page.goto(run.api.url)
+        page.fill("#token", "0123456789abcdef")
+        page.press("#token", "Enter")
+        expect(page.locator("#state")).to_have_text("Holding")
+        rig.command("silence valve")
+        status, last_words = run.end()
+        assert status == 1 and "CLOSE THE AIR SUPPLY" in last_words
+        expect(page.locator("#figures")).to_be_hidden()
+        # On a busy machine the page may miss the last words, and can then only say that.
+        assert page.inner_text("#state") in ("FAULT", "NO CONNECTION")
+        assert re.search("CLOSE THE AIR|may still be blowing", page.inner_text("#notice-text"))
