@@ -13,6 +13,7 @@ from airfoil_rl.errors import ConfigError
 
 MAX_SPEC_CHARACTERS = 4096
 MAX_BUDGET_S = 36_000
+DEFAULT_BASELINES = ("off", "steady", "map")
 
 Volts = Annotated[float, Field(gt=0, le=10)]
 Cp = Annotated[float, Field(ge=-10, le=1)]
@@ -78,6 +79,8 @@ class WaveformSpec(Section):
 class MapSpec(Section):
     """Every pulse train of a frequency × duty grid, in random order."""
 
+    repeats: int = Field(1, ge=1, le=20)
+    """Passes through the grid, each in a new order."""
     reference_every: int = Field(8, ge=1, le=1000)
     """Pulse trains between two episodes with the valve shut."""
 
@@ -91,10 +94,20 @@ class AutomatonSpec(Section):
     """Most tunnel time for its trials, rests included; by default a third of the map's."""
     trial_s: float = Field(1, gt=0.5, le=60)
     """Length of one trial, whose first 0.5 s is not scored."""
+    skip_dearer: bool = True
+    """Whether to pass over trains whose command alone keeps them from beating the favourite."""
 
 
-ControllerSpec = OffSpec | SteadySpec | PulsedSpec | PiSpec | ThresholdSpec | WaveformSpec
-Spec = ControllerSpec | MapSpec | AutomatonSpec
+Spec = (
+    OffSpec
+    | SteadySpec
+    | PulsedSpec
+    | PiSpec
+    | ThresholdSpec
+    | WaveformSpec
+    | MapSpec
+    | AutomatonSpec
+)
 KINDS: dict[str, type[Spec]] = {
     "off": OffSpec,
     "steady": SteadySpec,

@@ -1,4 +1,180 @@
 """Score simple controllers, through the same loop and log as a learned policy."""
 
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from airfoil_rl.config import baseline as specs
 from airfoil_rl.config.baseline import is_baseline_spec as is_baseline_spec
+from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.base import Controller
+from airfoil_rl.errors import ConfigError
+from airfoil_rl.storage.episode import pooled_metrics
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.workflows.automaton import AutomatonSearch
 from airfoil_rl.workflows.baseline_controllers import baseline_controller as baseline_controller
+from airfoil_rl.workflows.baseline_controllers import blaming, controller_for, spec_text
+from airfoil_rl.workflows.baseline_map import PulseGrid, PulseMap
+from airfoil_rl.workflows.baseline_trials import Search, try_out
+from airfoil_rl.workflows.baseline_tuning import Tuning
+from airfoil_rl.workflows.bench import Bench, Operator, flow_needed_s, open_bench
+from airfoil_rl.workflows.evaluate import MOST_EPISODES, Evaluation
+from airfoil_rl.workflows.evaluate import _conditions as conditions
+
+MAX_BASELINES = 100
+_SEED_SALT = 2
+
+
+@dataclass(frozen=True)
+class BaselineResult(Evaluation):
+    controller: dict[str, Any]
+    """What ran, after any rounding to ticks, as the episode files describe it."""
+    role: str
+    """`given`, `map cell`, or the winner of a search: `map`, `tuning` or `automaton`."""
+    search_s: float | None = None
+    """Tunnel time that the search took, rests included."""
+
+    @property
+    def spec(self) -> str:
+        """The text that runs this controller again."""
+        return spec_text(self.controller)
+
+    def as_dict(self) -> dict[str, Any]:
+        own = {"spec": self.spec, "controller": self.controller, "role": self.role}
+        return own | {"search_s": self.search_s} | super().as_dict()
+
+
+def baseline(
+    config: ConfigSource,
+    baselines: Sequence[str] | str = specs.DEFAULT_BASELINES,
+    *,
+    aoa_deg: Sequence[float] = (),
+    speed_mps: Sequence[float] = (),
+    episodes: int = 3,
+    frequencies_hz: Sequence[float] = (),
+    duties: Sequence[float] = (),
+    tune_s: float | None = None,
+    out: Path | str | None = None,
+    overrides: Overrides = (),
+    realtime: bool = False,
+    operator: Operator | None = None,
+) -> list[BaselineResult]:
+    """Score each baseline on `episodes` episodes, at every pair of the angles and speeds.
+
+    `map` and `automaton` search the grid of frequencies and duties. With `tune_s`, each `pi` and
+    `threshold` gets that much tunnel time to find the parameters that its spec leaves out.
+    """
+    if not 1 <= episodes <= MOST_EPISODES:
+        raise ConfigError(f"episodes should be from 1 to {MOST_EPISODES}, not {episodes}")
+    settings = load_config(config, overrides)
+    texts = [baselines] if isinstance(baselines, str) else list(baselines)
+    request = _Request(texts, frequencies_hz, duties, tune_s)
+    flows = conditions(settings, aoa_deg, speed_mps)
+    (operator or Operator()).check_can_set(settings, flows)
+    plans = {flow: request.plan(settings.model_copy(update={"flow": flow})) for flow in flows}
+    entries = [entry for plan in plans.values() for entry in plan]
+    searching_s = sum(entry.planned_s for entry in entries if isinstance(entry, Search))
+
+    results: list[BaselineResult] = []
+    with open_bench(
+        settings,
+        RunFolder.create(out, settings, "baseline"),
+        realtime=realtime,
+        planned_s=searching_s + flow_needed_s(settings, episodes * len(entries)),
+        operator=operator,
+        seed_salt=_SEED_SALT,
+    ) as bench:
+        bench.status.warnings.extend(dict.fromkeys(request.remarks))
+        for flow, plan in plans.items():
+            bench.move_to(flow)
+            for entry in plan:
+                results += _score(bench, entry, episodes)
+    return results
+
+
+class _Request:
+    """The specs with their options, all checked before the rig opens."""
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        frequencies_hz: Sequence[float],
+        duties: Sequence[float],
+        tune_s: float | None,
+    ) -> None:
+        if not 1 <= len(texts) <= MAX_BASELINES:
+            raise ConfigError(f"Give from 1 to {MAX_BASELINES} baselines, not {len(texts)}")
+        self._specs = {text: specs.parse_spec(text) for text in texts}
+        kinds = {type(spec) for spec in self._specs.values()}
+        if (len(frequencies_hz) or len(duties)) and not kinds & {
+            specs.MapSpec,
+            specs.AutomatonSpec,
+        }:
+            raise ConfigError("--frequency and --duty are for `map` and `automaton`; name one")
+        if tune_s is not None and not kinds & {specs.PiSpec, specs.ThresholdSpec}:
+            raise ConfigError("--tune is for `pi` and `threshold`; name one")
+        if tune_s is not None and not 0 < tune_s <= specs.MAX_BUDGET_S:
+            raise ConfigError(f"--tune should be above 0 and at most {specs.MAX_BUDGET_S} s")
+        self._axes, self._tune_s = (frequencies_hz, duties), tune_s
+        self.remarks: list[str] = []
+        """Where what runs differs from what was asked for."""
+
+    def plan(self, config: Config) -> list[Controller | Search]:
+        entries: dict[str, Controller | Search] = {}
+        for text, spec in self._specs.items():
+            with blaming(text):
+                entry = self._search(spec, config) or controller_for(spec, config)
+            name = text if isinstance(entry, Search) else spec_text(entry.describe())
+            if isinstance(entry, Controller) and _was_rounded(spec, entry):
+                self.remarks.append(f"in whole ticks, {text} is {name}")
+            if name in entries:
+                self.remarks.append(f"{text} repeats {name}, which runs once")
+            entries[name] = entry
+        return list(entries.values())
+
+    def _search(self, spec: specs.Spec, config: Config) -> Search | None:
+        if isinstance(spec, specs.PiSpec | specs.ThresholdSpec) and self._tune_s:
+            return Tuning(spec, self._tune_s, config)
+        if not isinstance(spec, specs.MapSpec | specs.AutomatonSpec):
+            return None
+        grid = PulseGrid(config, *self._axes)
+        if any(map(len, self._axes)) and len(grid.trains) < grid.points:
+            self.remarks.append(
+                f"in whole ticks, the grid's {grid.points} points are "
+                f"{len(grid.trains)} different pulse trains"
+            )
+        if isinstance(spec, specs.MapSpec):
+            return PulseMap(spec, grid, config)
+        return AutomatonSearch(spec, grid, config)
+
+
+def _was_rounded(spec: specs.Spec, controller: Controller) -> bool:
+    real = controller.describe()
+    return any(
+        isinstance(asked, float) and not math.isclose(asked, real.get(name, asked), rel_tol=1e-4)
+        for name, asked in spec
+    )
+
+
+def _score(bench: Bench, entry: Controller | Search, episodes: int) -> Iterator[BaselineResult]:
+    status = bench.status
+
+    def result(controller: Controller, metrics: Metrics, count: int, *how: Any) -> BaselineResult:
+        simulated, run = bench.config.rig.simulated, bench.run.path
+        described = controller.describe()
+        return BaselineResult(status.flow, simulated, metrics, count, run, described, *how)
+
+    how: tuple[Any, ...] = ("given",)
+    if isinstance(entry, Search):
+        began_s, search = status.flow_s, entry
+        entry = search.run(bench)
+        how = (search.name, round(float(status.flow_s - began_s), 3))
+        if isinstance(search, PulseMap):
+            yield from (result(*cell, "map cell") for cell in search.cells)
+    # Fresh episodes: those that picked a winner would flatter it.
+    logged = [try_out(bench, entry, "baseline") for _ in range(episodes)]
+    yield result(entry, pooled_metrics(logged), episodes, *how)

@@ -1,6 +1,9 @@
 """From a baseline's spec to its controller, checked against the rig's config."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from airfoil_rl.config import baseline as specs
 from airfoil_rl.config.settings import Config
@@ -19,10 +22,29 @@ CP_MARGIN = 0.1
 def baseline_controller(spec: str, config: Config) -> Controller:
     """A new controller for a spec such as `off` or `pulsed:frequency_hz=25,duty=0.25`."""
     parsed = specs.parse_spec(spec)
-    try:
+    with blaming(spec):
         return controller_for(parsed, config)
+
+
+@contextmanager
+def blaming(spec: str) -> Iterator[None]:
+    """Name the spec in any complaint about it."""
+    try:
+        yield
     except ConfigError as error:
         raise ConfigError(f"{spec}: {error}") from None
+
+
+def spec_text(described: Mapping[str, Any]) -> str:
+    """The spec that gives a controller with this description."""
+    if described["kind"] == "waveform":
+        return f"waveform:{described['source']}"
+    pairs = [
+        f"{name}={value:g}"
+        for name, value in described.items()
+        if name != "kind" and (name, value) != ("low_volts", 0)
+    ]
+    return f"{described['kind']}:{','.join(pairs)}".removesuffix(":")
 
 
 def controller_for(spec: specs.Spec, config: Config) -> Controller:

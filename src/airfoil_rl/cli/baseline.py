@@ -1,0 +1,88 @@
+"""`airfoil-rl baseline`."""
+
+from typing import Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import command_line, read_config
+
+_SPECS = (
+    "Any of: off, steady:volts=3, pulsed:frequency_hz=25,duty=0.25, pi:kp=20,ki=5, "
+    "threshold:trigger_cp=-0.2, waveform:RUN_OR_EPISODE, map, automaton. "
+    "By default: off steady map."
+)
+
+
+def baseline(
+    config: options.ConfigName,
+    specs: Annotated[list[str] | None, typer.Argument(metavar="[SPEC]...", help=_SPECS)] = None,
+    aoa: Annotated[
+        list[float] | None, typer.Option(metavar="DEG", help="An angle; may be repeated.")
+    ] = None,
+    speed: Annotated[
+        list[float] | None, typer.Option(metavar="MPS", help="A speed; may be repeated.")
+    ] = None,
+    episodes: Annotated[
+        int, typer.Option(metavar="N", help="Episodes that score each baseline or winner.")
+    ] = 3,
+    frequency: Annotated[
+        list[float] | None,
+        typer.Option(metavar="HZ", help="A frequency for map and automaton; may be repeated."),
+    ] = None,
+    duty: Annotated[
+        list[float] | None,
+        typer.Option(metavar="SHARE", help="A duty, such as 0.25, for them; may be repeated."),
+    ] = None,
+    tune: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="Tunnel time to find what each pi or threshold leaves out."
+        ),
+    ] = None,
+    out: options.Out = None,
+    seed: options.Seed = None,
+    sets: options.Sets = None,
+    realtime: options.Realtime = False,
+    as_json: options.Json = False,
+    web: options.Web = False,
+    port: options.Port = options.DEFAULT_PORT,
+    bind: options.Bind = options.DEFAULT_BIND,
+) -> None:
+    """Score, map or tune the simple controllers that learning has to beat."""
+    from airfoil_rl.config.baseline import DEFAULT_BASELINES, parse_spec
+
+    settings = read_config(config, sets, seed, to_stderr=as_json)
+    # A typing error need not wait for the imports below.
+    for spec in specs or ():
+        parse_spec(spec)
+
+    from airfoil_rl.cli.operator import terminal_operator
+    from airfoil_rl.cli.output import COLUMNS, in_words, minutes, print_json, print_table
+    from airfoil_rl.workflows import baseline as workflow
+
+    results = workflow.baseline(
+        settings,
+        specs or DEFAULT_BASELINES,
+        aoa_deg=aoa or (),
+        speed_mps=speed or (),
+        episodes=episodes,
+        frequencies_hz=frequency or (),
+        duties=duty or (),
+        tune_s=tune,
+        out=out,
+        realtime=realtime,
+        operator=terminal_operator(to_stderr=as_json, web=web, bind=bind, port=port),
+    )
+    records = [result.as_dict() for result in results]
+    if as_json:
+        return print_json(records)
+    width = max(len(result.spec) for result in results)
+    print_table(records, {"spec": ("baseline", f"<{width}"), "role": ("from", "")} | COLUMNS)
+    for result in results:
+        if result.search_s is not None:
+            typer.echo(
+                f"At {result.flow}, {minutes(result.search_s)} min of {result.role} chose "
+                f"{result.spec}. On fresh episodes: {in_words(result.metrics)}."
+            )
+    typer.echo(f"Next: {command_line('report', results[0].run)}")
