@@ -18,7 +18,7 @@ BUNDLED = next(
     folder for folder in (_PACKAGE / "configs", _PACKAGE.parents[1] / "configs") if folder.is_dir()
 )
 # Settings that name a file, which is found beside the config that names it.
-_FILE_KEYS = (("rig", "calibration"),)
+_FILE_KEYS = (("rig", "calibration"), ("rig", "weights"))
 
 ConfigSource = Config | Path | str
 Overrides = Mapping[str, Any] | Iterable[str]

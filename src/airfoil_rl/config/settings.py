@@ -10,6 +10,7 @@ from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.section import Section, default_kind, key_error
 from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.config.task import DiscreteReward, Observation, Reward, Task
+from airfoil_rl.config.twin import NeuralSettings
 
 MAX_EPISODE_TICKS = 1_000_000
 SETTLING_S = 0.5
@@ -90,7 +91,9 @@ class Training(Section):
 
 
 RigSettings = Annotated[
-    SimSettings | HardwareSettings, Field(discriminator="kind"), default_kind("sim")
+    SimSettings | HardwareSettings | NeuralSettings,
+    Field(discriminator="kind"),
+    default_kind("sim"),
 ]
 
 

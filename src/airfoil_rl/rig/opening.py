@@ -10,15 +10,19 @@ from filelock import FileLock, Timeout
 
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.settings import Config
+from airfoil_rl.config.twin import NeuralSettings
 from airfoil_rl.errors import RigError
 from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
 from airfoil_rl.rig.interface import Rig
+from airfoil_rl.rig.sim.neural_rig import NeuralRig
 from airfoil_rl.rig.sim.rig import SimRig
 
 
 def open_rig(config: Config, seed: int) -> Rig:
     if isinstance(config.rig, HardwareSettings):
         return HardwareRig(config.rig, config.loop.rate_hz)
+    if isinstance(config.rig, NeuralSettings):
+        return NeuralRig(config.rig, config.flow, config.loop.rate_hz, seed)
     return SimRig(config.rig, config.wing, config.flow, config.loop.rate_hz, seed)
 
 

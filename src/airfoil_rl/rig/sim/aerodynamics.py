@@ -10,6 +10,15 @@ from airfoil_rl.rig.sim.stepping import lag_share, oscillator_pole
 THICKNESS_OVER_CHORD = 0.12
 
 
+def cmu_per_mps2(wing: Wing, flow: Flow) -> float:
+    """The jet's momentum coefficient over the square of its speed."""
+    return 2 * wing.slot_m / wing.chord_m / flow.speed_mps**2
+
+
+def frontal_height_m(wing: Wing, flow: Flow) -> float:
+    return wing.chord_m * max(math.sin(math.radians(flow.aoa_deg)), THICKNESS_OVER_CHORD)
+
+
 class Blowing:
     """The rise of the stall angle: with the jet's momentum, and more with its pulsing."""
 
@@ -23,7 +32,7 @@ class Blowing:
 
     def set_flow(self, wing: Wing, flow: Flow) -> None:
         blowing, chord_s = self._settings, wing.chord_m / flow.speed_mps
-        self._cmu_per_mps2 = 2 * wing.slot_m / wing.chord_m / flow.speed_mps**2
+        self._cmu_per_mps2 = cmu_per_mps2(wing, flow)
         self._steady_lag = lag_share(blowing.steady_lag_chords * chord_s)
         self._memory = lag_share(blowing.memory_chords * chord_s)
         self._pole = oscillator_pole(blowing.best_f_plus / chord_s, blowing.quality)
@@ -89,8 +98,7 @@ class Shedding:
         self._wave = 0j
 
     def set_flow(self, wing: Wing, flow: Flow) -> None:
-        height_m = wing.chord_m * max(math.sin(math.radians(flow.aoa_deg)), THICKNESS_OVER_CHORD)
-        frequency_hz = self._settings.strouhal * flow.speed_mps / height_m
+        frequency_hz = self._settings.strouhal * flow.speed_mps / frontal_height_m(wing, flow)
         self._pole = pole = oscillator_pole(frequency_hz, self._settings.quality)
         variance_per_kick = 0.5 * (1 / (1 - abs(pole) ** 2) + (1 / (1 - pole**2)).real)
         self._kick = 1 / math.sqrt(variance_per_kick)

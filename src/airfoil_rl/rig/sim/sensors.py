@@ -19,6 +19,18 @@ class Tap(NamedTuple):
     delay_fraction: float
 
 
+def tap_delay_s(settings: SimSettings, x_over_c: float, wing: Wing, flow: Flow) -> float:
+    """From a change at the slot until it reaches the tap's sensor."""
+    surface = settings.surface
+    downstream_m = max(0.0, x_over_c - surface.slot_x_over_c) * wing.chord_m
+    return downstream_m / (surface.convection * flow.speed_mps) + settings.sensors.delay_s
+
+
+def shedding_share(x_over_c: float) -> float:
+    """How strongly a tap feels shedding, compared with the trailing edge."""
+    return (1 + x_over_c) / 2
+
+
 class Taps:
     """The pressure at the sensor end of each tap's tube.
 
@@ -65,13 +77,11 @@ class Taps:
             for cp in (surface.cp_at_0_deg, surface.cp_at_15_deg, surface.cp_stalled)
         )
         attached = at_0_deg + (at_15_deg - at_0_deg) * flow.aoa_deg / 15
-        downstream_m = max(0.0, x_over_c - surface.slot_x_over_c) * wing.chord_m
-        convection_s = downstream_m / (surface.convection * flow.speed_mps)
-        steps, fraction = divmod((convection_s + self._settings.sensors.delay_s) / STEP_S, 1)
+        steps, fraction = divmod(tap_delay_s(self._settings, x_over_c, wing, flow) / STEP_S, 1)
         return Tap(
             attached_pa=flow.q_pa * attached,
             pa_per_separation=flow.q_pa * (stalled - attached),
-            pa_per_shedding=flow.q_pa * (1 + x_over_c) / 2,
+            pa_per_shedding=flow.q_pa * shedding_share(x_over_c),
             delay_steps=int(steps),
             delay_fraction=fraction,
         )

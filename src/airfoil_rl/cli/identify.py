@@ -1,0 +1,92 @@
+"""`airfoil-rl identify`."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import command_line
+from airfoil_rl.config.twin import ModelChoice
+
+if TYPE_CHECKING:
+    from airfoil_rl.workflows.identify import Identification
+
+_FREE_RUN_COLUMNS = {
+    "model": ("model", ""),
+    "rms_error_cp": ("rms error, Cp", ".3f"),
+    "explained": ("variance explained", ".1%"),
+    "fit_s": ("fit, s", ".0f"),
+}
+_FORECAST_COLUMNS = {
+    "lead_ms": ("lead ms", ".0f"),
+    "forecast": ("forecast", ""),
+    "fraction_correct": ("correct", ".1%"),
+    "miss_rate": ("misses", ".1%"),
+    "false_alarm_rate": ("false alarms", ".1%"),
+    "threat_score": ("threat", ".2f"),
+    "roc_area": ("ROC area", ".3f"),
+    "right_level": ("level right", ".0%"),
+    "one_level_too_high": ("high", ".0%"),
+    "one_level_too_low": ("low", ".0%"),
+}
+
+
+def identify(
+    runs: Annotated[
+        list[Path], typer.Argument(metavar="RUN...", help="Runs, or episode files, of one rig.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The new config, such as twin.yaml.")],
+    model: Annotated[
+        ModelChoice, typer.Option(help="With auto, both are fitted and the better is written.")
+    ] = "auto",
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seeds the fit.")] = 0,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="PNG", help="Draw the free runs and ROC curves here.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fit a simulated twin of a rig to its logs, and write a config that trains on it."""
+    from airfoil_rl.cli.output import print_json
+    from airfoil_rl.workflows import identify as workflow
+
+    say = partial(typer.echo, err=as_json)
+    if plot:
+        workflow.refuse_existing(plot)
+    result = workflow.identify(runs, out, model=model, seed=seed, say=say)
+    if as_json:
+        print_json(result.as_dicts())
+    else:
+        _print_scores(result)
+    say(f"Chose the {result.chosen.model} twin: {result.reason}.")
+    say(f"Wrote {result.path}: a SIMULATED rig.")
+    if plot:
+        workflow.plot_twins(result, plot)
+        say(f"Drew {plot}.")
+    say(f"Next: {command_line('train', '--config', result.path)}")
+
+
+def _print_scores(result: "Identification") -> None:
+    from airfoil_rl.cli.output import print_table
+
+    typer.echo("\nFree run on the held-out logs, from the commands alone:")
+    print_table(result.as_dicts(), _FREE_RUN_COLUMNS)
+    reward = result.logs.task.reward
+    typer.echo(
+        f"\nForecasts of separation (Cp at x/c {reward.tap:g} at or below "
+        f"{reward.threshold_cp:g}) on the held-out logs:"
+    )
+    print_table(
+        [
+            {"lead_ms": 1000 * forecast.lead_s, "forecast": name, **asdict(scores)}
+            for forecast in result.chosen.judgement.forecasts
+            for name, scores in (
+                (result.chosen.model, forecast.twin),
+                ("no change", forecast.no_change),
+            )
+        ],
+        _FORECAST_COLUMNS,
+    )
+    typer.echo()

@@ -1,0 +1,245 @@
+"""Fit a twin of a rig to its logs, judge it, and write a config that trains on it."""
+
+import hashlib
+import io
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+from airfoil_rl.config.loading import dump_config
+from airfoil_rl.config.settings import Config, Training
+from airfoil_rl.config.sim import SimSettings
+from airfoil_rl.config.twin import ModelChoice, NeuralSettings
+from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
+from airfoil_rl.learning.twin import physical_fit
+from airfoil_rl.learning.twin.excitation import weakness
+from airfoil_rl.learning.twin.physical_noise import with_noise
+from airfoil_rl.learning.twin.records import Array, Logs
+from airfoil_rl.storage.files import hdf5_image, write_atomically, writing
+from airfoil_rl.workflows.identify_judging import Judgement, judge
+from airfoil_rl.workflows.identify_logs import gather
+
+LEAST_EXPLAINED = 0.5
+NEURAL_ERROR_RATIO = 0.9
+"""Equations carry further beyond the logs, so the network must have this much less error."""
+_RECORD_BETTER = "Record logs with `train --set training.excite=true`, as excite.yaml does."
+
+
+@dataclass(frozen=True, eq=False)
+class Twin:
+    model: str
+    rig: SimSettings | NeuralSettings
+    weights: bytes
+    """The file that a neural rig names."""
+    free_runs: list[Array]
+    judgement: Judgement
+    fit_s: float
+
+
+@dataclass(frozen=True)
+class Identification:
+    path: Path
+    chosen: Twin
+    reason: str
+    twins: list[Twin]
+    """All that were fitted."""
+    logs: Logs
+    simulated_logs: bool
+
+    def as_dicts(self) -> list[dict[str, Any]]:
+        return [
+            {
+                "model": twin.model,
+                "chosen": twin is self.chosen,
+                "reason": self.reason,
+                "config": str(self.path) if twin is self.chosen else None,
+                "simulated": True,
+                "simulated_logs": self.simulated_logs,
+                "fit_s": twin.fit_s,
+                **asdict(twin.judgement),
+            }
+            for twin in self.twins
+        ]
+
+
+def identify(
+    runs: Sequence[Path | str] | Path | str,
+    out: Path | str,
+    *,
+    model: ModelChoice = "auto",
+    seed: int = 0,
+    say: Callable[[str], None] = lambda _: None,
+) -> Identification:
+    """Write the new config `out`; a neural twin's weights go beside it. `say` gets the progress."""
+    if model not in get_args(ModelChoice):
+        raise ConfigError(f"model should be one of {', '.join(get_args(ModelChoice))}")
+    out = Path(out).expanduser()
+    refuse_existing(out)
+    weights_path = out.with_name(f"{out.stem}-weights.h5")
+    if model != "physical":
+        refuse_existing(weights_path)
+    paths = _distinct([runs] if isinstance(runs, str | Path) else runs)
+    gathered = gather(paths)
+    logs, simulated = gathered.logs, gathered.config.rig.simulated
+    source = f"{'SIMULATED' if simulated else 'measured'} logs"
+    for line in (f"Read {', '.join(map(str, paths))}: {source}, {logs}.", *gathered.notes):
+        say(line)
+    if problem := weakness(logs):
+        raise AirfoilError(
+            f"The logs are too weakly excited to fit: {problem}. No twin was written. "
+            + _RECORD_BETTER
+        )
+
+    twins = []
+    for name in _models_to_fit(model, logs, say):
+        say(f"Fitting the {name} model...")
+        twins.append(
+            _physical(logs, seed) if name == "physical" else _neural(logs, seed, weights_path)
+        )
+    chosen, reason = _choose(twins, model)
+    if not (explained := chosen.judgement.explained) >= LEAST_EXPLAINED:
+        raise AirfoilError(
+            f"In held-out free run the {chosen.model} model explains {max(0, explained):.0%} of "
+            f"the variance of Cp, and a twin needs {LEAST_EXPLAINED:.0%}. The logs are too weakly "
+            "excited, or the pressures do not follow the commands in a way that it can model. "
+            f"No twin was written. {_RECORD_BETTER}"
+        )
+    heading = (
+        f"# A SIMULATED rig: the {chosen.model} twin that `identify` fitted to {source}.\n"
+        + "".join(f"# Logs: {str(path)!r}\n" for path in paths)
+        + f"# Held-out error in free run: {chosen.judgement.rms_error_cp:.3f} Cp (rms).\n"
+    )
+    text = heading + dump_config(_twin_config(gathered.config, chosen, logs))
+    files = {weights_path: chosen.weights} if chosen.weights else {}
+    write_new(files | {out: text.encode()})
+    return Identification(out, chosen, reason, twins, logs, simulated)
+
+
+def plot_twins(result: Identification, path: Path | str) -> None:
+    """Draw the held-out free runs and the ROC curves into a new PNG file."""
+    from airfoil_rl.analysis.twin_figure import TwinTrace, twin_figure
+
+    logs, column = result.logs, result.logs.reward_column
+    index = max(range(len(logs.records)), key=lambda index: logs.records[index].held_out.sum())
+    record = logs.records[index]
+    forecasts = result.chosen.judgement.forecasts
+    figure = twin_figure(
+        logs.task,
+        f"Held-out {'simulated' if result.simulated_logs else 'measured'} logs at {record.flow}",
+        record.volts[record.held_out],
+        record.cp[record.held_out, column],
+        [TwinTrace(t.model, t.free_runs[index][record.held_out, column]) for t in result.twins],
+        {each.lead_s: (each.twin, each.no_change) for each in forecasts},
+    )
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=120)
+    write_new({Path(path): image.getvalue()})
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.lexists(path):
+        raise StorageError(f"{path} already exists, and is never overwritten; choose another name")
+
+
+def write_new(files: dict[Path, bytes]) -> None:
+    """Write all of the files or none. Names that were taken during the fit are refused too."""
+    made = []
+    try:
+        for path, content in files.items():
+            with writing(path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.touch(exist_ok=False)
+            made.append(path)
+            write_atomically(path, content)
+    except BaseException:
+        for path in made:
+            path.unlink()
+        raise
+
+
+def _distinct(runs: Sequence[Path | str]) -> list[Path]:
+    """A run given twice would put its held-out episodes into the fit."""
+    paths = {Path(run).expanduser().resolve(): Path(run).expanduser() for run in runs}
+    if not paths:
+        raise ConfigError("Give at least one run to fit a twin to")
+    return [
+        path for whole, path in paths.items() if whole.parent.parent not in paths or whole.is_dir()
+    ]
+
+
+def _models_to_fit(model: ModelChoice, logs: Logs, say: Callable[[str], None]) -> list[str]:
+    problem = next(filter(None, (SimSettings().flow_problem(r.flow) for r in logs.records)), None)
+    if problem and model == "physical":
+        raise ConfigError(f"There can be no physical twin: {problem}. Use --model neural.")
+    if model != "auto":
+        return [model]
+    if problem:
+        say(f"There can be no physical twin: {problem}.")
+        return ["neural"]
+    return ["physical", "neural"]
+
+
+def _physical(logs: Logs, seed: int) -> Twin:
+    began_s = time.monotonic()
+    fitted = with_noise(physical_fit.fit_physical(logs, seed), logs, seed)
+    rig = SimSettings.model_validate(_rounded(fitted.model_dump()) | {"taps": logs.taps})
+    free_runs = [physical_fit.free_run(rig, logs, record) for record in logs.records]
+    return Twin("physical", rig, b"", free_runs, judge(logs, free_runs), time.monotonic() - began_s)
+
+
+def _neural(logs: Logs, seed: int, path: Path) -> Twin:
+    began_s = time.monotonic()
+    from airfoil_rl.learning.twin.neural_fit import fit_neural
+
+    model, free_runs = fit_neural(logs, seed)
+    image = io.BytesIO()
+    with hdf5_image(image, "twin") as file:
+        file.update(model.arrays())
+    weights = image.getvalue()
+    rig = NeuralSettings(
+        weights=Path(path.name),
+        sha256=hashlib.sha256(weights).hexdigest(),
+        taps=logs.taps,
+        rate_hz=logs.task.rate_hz,
+        max_volts=logs.task.max_volts,
+        conditions=tuple(record.flow for record in logs.records),
+    )
+    judgement = judge(logs, free_runs)
+    return Twin("neural", rig, weights, free_runs, judgement, time.monotonic() - began_s)
+
+
+def _rounded(value: Any) -> Any:
+    """To more digits than a fit determines, and few enough to read."""
+    if isinstance(value, dict):
+        return {key: each if key == "stations" else _rounded(each) for key, each in value.items()}
+    if isinstance(value, tuple):
+        return tuple(map(_rounded, value))
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
+def _choose(twins: list[Twin], asked: ModelChoice) -> tuple[Twin, str]:
+    if len(twins) == 1:
+        return twins[0], "it is the only one possible" if asked == "auto" else "it was asked for"
+    physical, neural = twins
+    ratio = (neural.judgement.unexplained / physical.judgement.unexplained) ** 0.5
+    comparison = (
+        f"in held-out free run the neural model's error is {ratio:.2f} times the physical's"
+    )
+    if ratio < NEURAL_ERROR_RATIO:
+        return neural, comparison
+    return physical, f"{comparison}, and it would need under {NEURAL_ERROR_RATIO:g}"
+
+
+def _twin_config(logged: Config, twin: Twin, logs: Logs) -> Config:
+    """The logs' config on the twin, at conditions that were logged, with the usual schedule."""
+    flows = [record.flow for record in logs.records]
+    flow = logged.flow if logged.flow in flows else flows[0]
+    conditions = [each for each in logged.training.conditions if each.applied_to(flow) in flows]
+    episodes = max(Training().episodes, len(conditions))
+    training = Training(conditions=tuple(conditions), episodes=episodes)
+    return Config.model_validate(
+        dict(logged) | {"flow": flow, "training": training, "rig": twin.rig}
+    )
