@@ -1,42 +1,158 @@
 """`airfoil-rl replay`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.errors import StorageError
+from airfoil_rl.cli.opening import command_line
+from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
+
+if TYPE_CHECKING:
+    from airfoil_rl.config.task import Reward
+
+_MORE_COLUMNS = {
+    "policy_mean_volts": ("policy V", ".2f"),
+    "policy_rms_gap_volts": ("rms gap V", ".3f"),
+    "verified": ("verified", ""),
+}
 
 
 def replay(
     run: Annotated[
         Path, typer.Argument(metavar="RUN", help="A run's folder, or one episode file.")
     ],
+    episodes: Annotated[
+        list[str] | None, typer.Option(metavar="NUMBERS", help="Only these, such as 1,4-6,20-.")
+    ] = None,
+    kind: Annotated[
+        list[str] | None, typer.Option(help="Only this kind, such as test; may be repeated.")
+    ] = None,
+    config: Annotated[
+        str | None,
+        typer.Option("--config", "-c", metavar="FILE", help="Re-score with this config's reward."),
+    ] = None,
+    paper: Annotated[
+        bool, typer.Option("--paper", help="Re-score as the paper does: discrete, Ca = 0.010.")
+    ] = False,
+    sets: options.Sets = None,
+    policy: Annotated[
+        Path | None,
+        typer.Option(metavar="RUN_OR_POLICY", help="Run this policy on the logged observations."),
+    ] = None,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Recompute the commands from pressures and weights.")
+    ] = False,
     as_json: options.Json = False,
+    csv: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a row per episode to this new file.")
+    ] = None,
+    ticks: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Write each episode's ticks here, as CSV.")
+    ] = None,
     plots: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Draw each episode's Cp and volts here.")
     ] = None,
     play: Annotated[bool, typer.Option("--play", help="Play back in the terminal view.")] = False,
     pace: Annotated[float, typer.Option(min=0.01, max=1000, help="Playback speed.")] = 1,
 ) -> None:
-    """Show logged episodes without the rig: their metrics, plots or a playback."""
-    from airfoil_rl.cli.output import print_json, print_table
+    """Show, re-score or verify logged episodes, without the rig."""
+    if paper and config:
+        raise ConfigError("--paper and --config each give a reward; drop one")
+
+    from airfoil_rl.cli.output import COLUMNS, print_json, print_table
+    from airfoil_rl.storage.tables import write_csv
     from airfoil_rl.workflows import replay as workflow
+    from airfoil_rl.workflows.episode_choice import choose_episodes
+    from airfoil_rl.workflows.replay_files import make_room, write_plot, write_ticks
+    from airfoil_rl.workflows.rescoring import PAPER_CONFIG
+
+    damaged: list[StorageError] = []
 
     def report_damage(error: StorageError) -> None:
+        damaged.append(error)
         typer.echo(f"Left out: {error}", err=True)
 
-    summaries = workflow.replay(run, on_damage=report_damage)
-    simulated = sum(summary.simulated for summary in summaries)
-    origin = f"{simulated} SIMULATED and {len(summaries) - simulated} measured episodes"
-    typer.echo(f"Read {run}: {origin}.", err=as_json)
-    if plots:
-        workflow.plot_episodes(workflow.logged_episodes(run, lambda _: None), plots)
-        typer.echo(f"Plots are in {plots}.", err=as_json)
-    if play:
-        from airfoil_rl.cli.views import view_for
+    numbers, kinds = ",".join(episodes) if episodes else None, kind or ()
+    outputs = [
+        (folder, suffix, write)
+        for folder, suffix, write in ((plots, ".png", write_plot), (ticks, ".csv", write_ticks))
+        if folder
+    ]
+    files = [
+        folder / (path.stem + suffix)
+        for folder, suffix, _ in outputs
+        for path in choose_episodes(run, numbers, kinds)
+    ]
+    make_room([csv, *files] if csv else files)
 
-        episodes = workflow.logged_episodes(run, lambda _: None)
-        workflow.play_back(episodes, run, view_for(to_stderr=as_json), pace)
-    (print_json if as_json else print_table)([summary.as_dict() for summary in summaries])
+    records, rewards = [], []
+    for review in workflow.review(
+        run,
+        PAPER_CONFIG if paper else config,
+        overrides=sets or (),
+        episodes=numbers,
+        kinds=kinds,
+        policy=policy,
+        verify=verify,
+        on_damage=report_damage,
+    ):
+        records.append(review.as_dict())
+        if (reward := review.episode.label.config.reward) not in rewards:
+            rewards.append(reward)
+        for folder, suffix, write in outputs:
+            write(review, folder / (review.path.stem + suffix))
+        if play:
+            from airfoil_rl.cli.views import view_for
+
+            workflow.play_back([review.episode], run, view_for(to_stderr=as_json), pace)
+
+    _introduce(run, records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
+    if as_json:
+        print_json(records)
+    else:
+        print_table(records, COLUMNS | _MORE_COLUMNS)
+    if csv:
+        write_csv(csv, records)
+    for written in filter(None, dict.fromkeys((csv, ticks, plots))):
+        typer.echo(f"Wrote {written}.", err=as_json)
+    if verify:
+        typer.echo(_verification(records, len(damaged)), err=as_json)
+    if run.is_dir() and records:
+        typer.echo(f"Next: {command_line('report', run)}", err=as_json)
+
+
+def _introduce(
+    run: Path,
+    records: list[dict[str, Any]],
+    rewards: list["Reward"],
+    *,
+    rescored: bool,
+    to_stderr: bool,
+) -> None:
+    simulated = sum(record["simulated"] for record in records)
+    origin = f"{simulated} SIMULATED and {len(records) - simulated} measured episodes"
+    typer.echo(f"Read {run}: {origin}.", err=to_stderr)
+    for reward in rewards if rescored or len(rewards) > 1 else ():
+        settings = ", ".join(f"{key} {value!r}" for key, value in reward)
+        typer.echo(f"{'Re-scored' if rescored else 'Logged'} with: {settings}.", err=to_stderr)
+    if len(rewards) > 1:
+        typer.echo("These rewards differ; --paper makes them comparable.", err=to_stderr)
+
+
+def _verification(records: list[dict[str, Any]], damaged: int) -> str:
+    """The conclusion. Anything short of a proof is an error."""
+    faults = [
+        f"Episode {each['episode']}: {each['mismatch']}" for each in records if each["mismatch"]
+    ]
+    if damaged:
+        faults.append(f"{damaged} of the files could not be read")
+    if faults:
+        raise AirfoilError("\n".join(["The log does not verify.", *faults]))
+    if not (verified := sum(bool(record["verified"]) for record in records)):
+        raise AirfoilError("Nothing to verify: none of these episodes ran with frozen weights")
+    return (
+        f"Verified: the commands of {verified} of {len(records)} episodes follow from their "
+        "pressures and weights. Any others ran without frozen weights."
+    )

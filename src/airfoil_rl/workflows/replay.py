@@ -2,15 +2,24 @@
 
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from airfoil_rl.errors import StorageError
+import numpy as np
+
+from airfoil_rl.config.loading import ConfigSource, Overrides
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.runtime.learner import FEED_S
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
-from airfoil_rl.storage.files import writing
-from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.rows import Floats
+from airfoil_rl.workflows.episode_choice import Numbers, choose_episodes, why_log_does_not_fit
+from airfoil_rl.workflows.policies import find_policy
+from airfoil_rl.workflows.recompute import Verdict, policy_requests, verify_episode
+from airfoil_rl.workflows.rescoring import Rescoring
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
 
 OnDamage = Callable[[StorageError], None]
@@ -20,30 +29,96 @@ def _warn(error: StorageError) -> None:
     warnings.warn(str(error), stacklevel=2)
 
 
-def replay(run: Path | str, *, on_damage: OnDamage = _warn) -> list[EpisodeSummary]:
-    """The metrics of each episode of a run. A damaged file is reported and left out."""
-    return [EpisodeSummary.of(episode) for episode in logged_episodes(run, on_damage)]
+@dataclass(frozen=True, eq=False)
+class Review:
+    """One logged episode, and what was asked about it."""
+
+    path: Path
+    episode: Episode
+    """Under the new reward, if one was given."""
+    policy_volts: Floats | None = None
+    """The given policy's request at each active tick. The flow did not answer to these."""
+    verdict: Verdict | None = None
+
+    def as_dict(self) -> dict[str, Any]:
+        record = EpisodeSummary.of(self.episode).as_dict()
+        if self.policy_volts is not None:
+            record |= self._comparison(self.policy_volts)
+        if self.verdict:
+            record["verified"] = self.verdict.verified
+            record["recomputed_ticks"] = self.verdict.recomputed_ticks
+            record["mismatch"] = "; ".join(self.verdict.mismatches) or None
+        return record
+
+    def _comparison(self, volts: Floats) -> dict[str, float | None]:
+        gaps = volts - self.episode.active["requested_volts"]
+        gaps = gaps[np.isfinite(gaps)].astype(float)
+        return {
+            "policy_mean_volts": float(np.nanmean(volts)) if len(gaps) else None,
+            "policy_rms_gap_volts": float(np.sqrt(np.mean(gaps**2))) if len(gaps) else None,
+        }
+
+
+def replay(
+    run: Path | str,
+    config: ConfigSource | None = None,
+    *,
+    overrides: Overrides = (),
+    episodes: Numbers | None = None,
+    kinds: Sequence[str] = (),
+    on_damage: OnDamage = _warn,
+) -> list[EpisodeSummary]:
+    """The metrics of each episode; with `config` or `overrides`, under that reward.
+
+    A damaged file is reported and left out.
+    """
+    reviews = review(
+        run, config, overrides=overrides, episodes=episodes, kinds=kinds, on_damage=on_damage
+    )
+    return [EpisodeSummary.of(each.episode) for each in reviews]
+
+
+def review(
+    run: Path | str,
+    config: ConfigSource | None = None,
+    *,
+    overrides: Overrides = (),
+    episodes: Numbers | None = None,
+    kinds: Sequence[str] = (),
+    policy: Path | str | None = None,
+    verify: bool = False,
+    on_damage: OnDamage = _warn,
+) -> Iterator[Review]:
+    """Read a run's chosen episodes one at a time, each once, and answer what is asked of them."""
+    paths = choose_episodes(run, episodes, kinds)
+    rescore = Rescoring(config, overrides) if config is not None or overrides else None
+    other = None if policy is None else find_policy(policy).policy
+    for path in paths:
+        try:
+            episode = read_episode(path, weights=verify)
+        except StorageError as error:
+            if path == Path(run).expanduser():
+                raise
+            on_damage(error)
+            continue
+        yield Review(
+            path,
+            rescore(episode) if rescore else episode,
+            _requests_of(other, episode) if other else None,
+            verify_episode(episode) if verify else None,
+        )
 
 
 def logged_episodes(run: Path | str, on_damage: OnDamage = _warn) -> Iterator[Episode]:
     """The episodes of a run, or the one in an episode file, read one at a time."""
-    if Path(run).is_file():
-        yield read_episode(Path(run))
-    else:
-        yield from RunFolder.existing(run).episodes(on_damage)
+    return (each.episode for each in review(run, on_damage=on_damage))
 
 
-def plot_episodes(episodes: Iterable[Episode], folder: Path | str) -> list[Path]:
-    """Draw each episode's Cp and volts into a PNG file in the folder."""
-    from airfoil_rl.analysis.traces import trace_figure
-
-    paths = []
-    for episode in episodes:
-        paths.append(Path(folder) / f"{episode.label.number:06d}-{episode.label.kind}.png")
-        with writing(paths[-1]):
-            paths[-1].parent.mkdir(parents=True, exist_ok=True)
-            trace_figure(episode).savefig(paths[-1], dpi=120)
-    return paths
+def _requests_of(policy: Policy, episode: Episode) -> Floats:
+    task = policy.task
+    if reason := why_log_does_not_fit(episode.label, task.rate_hz, task.observation.taps):
+        raise ConfigError(f"The policy does not fit episode {episode.label.number}: {reason}")
+    return policy_requests(policy, episode)
 
 
 def play_back(episodes: Iterable[Episode], run: Path, watcher: Watcher, speed: float = 1) -> None:

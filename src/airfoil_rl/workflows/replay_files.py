@@ -1,0 +1,58 @@
+"""The plots and tables that a replay writes for each episode."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from airfoil_rl.errors import StorageError
+from airfoil_rl.storage.files import writing
+from airfoil_rl.storage.tables import write_csv
+from airfoil_rl.task.rows import COLUMNS, PER_TAP
+from airfoil_rl.workflows.replay import Review
+
+
+def make_room(paths: Iterable[Path]) -> None:
+    """Refuse if any of these files is there already; else make their folders."""
+    folders = set()
+    for path in paths:
+        with writing(path):
+            if path.exists() or path.is_symlink():
+                raise StorageError(f"{path} exists, and nothing is overwritten; name a new place")
+        folders.add(path.parent)
+    for folder in folders:
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+
+
+def write_plot(review: Review, path: Path) -> None:
+    """Cp and volts against time, with any other policy's requests."""
+    from airfoil_rl.analysis.traces import trace_figure
+
+    figure = trace_figure(review.episode)
+    if review.policy_volts is not None:
+        axes, rate_hz = figure.axes[-1], review.episode.label.config.loop.rate_hz
+        time_s = [tick / rate_hz for tick in range(len(review.policy_volts))]
+        axes.step(time_s, review.policy_volts, where="post", color="C2", linewidth=0.8)
+        figure.legend(axes.lines, ["logged", "policy"], loc="outside lower right", ncols=2)
+    with writing(path):
+        figure.savefig(path, dpi=120)
+
+
+def write_ticks(review: Review, path: Path) -> None:
+    """A CSV file with one row per active tick."""
+    episode = review.episode
+    columns: dict[str, NDArray[Any]] = {}
+    for name in COLUMNS:
+        if name in PER_TAP:
+            names = (f"{name}_{tap}" for tap in episode.label.taps)
+            columns |= zip(names, episode.active[name].T, strict=True)
+        else:
+            columns[name] = episode.active[name]
+    columns["reward"] = episode.reward
+    if review.policy_volts is not None:
+        columns["policy_volts"] = review.policy_volts
+    origin = {"simulated": episode.label.config.rig.simulated}
+    rows = zip(*columns.values(), strict=True)
+    write_csv(path, (dict(zip(columns, row, strict=True)) | origin for row in rows))
