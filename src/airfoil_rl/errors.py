@@ -19,6 +19,10 @@ class RigError(AirfoilError):
     """A rig that cannot be used, or no longer."""
 
 
+class RigBusyError(RigError):
+    """A rig that another run holds."""
+
+
 class DeviceError(RigError):
     """One failed exchange with a device. The loop rides out a few; the message names the device."""
 

@@ -11,12 +11,8 @@ from airfoil_rl.cli.opening import announce, command_line, read_config
 def evaluate(
     run_or_policy: options.RunOrPolicy,
     config: options.OptionalConfigName = None,
-    aoa: Annotated[
-        list[float] | None, typer.Option(metavar="DEG", help="An angle; may be repeated.")
-    ] = None,
-    speed: Annotated[
-        list[float] | None, typer.Option(metavar="MPS", help="A speed; may be repeated.")
-    ] = None,
+    aoa: options.Aoa = None,
+    speed: options.Speed = None,
     episodes: Annotated[int, typer.Option(metavar="N", help="Episodes at each condition.")] = 3,
     out: Annotated[
         str | None,

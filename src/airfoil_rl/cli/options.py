@@ -20,6 +20,8 @@ Seed = Annotated[int | None, typer.Option(metavar="N", help="In place of the con
 Realtime = Annotated[
     bool, typer.Option("--realtime", help="Pace the simulator by the wall clock, like hardware.")
 ]
+Aoa = Annotated[list[float] | None, typer.Option(metavar="DEG", help="An angle; may be repeated.")]
+Speed = Annotated[list[float] | None, typer.Option(metavar="MPS", help="A speed; may be repeated.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list and nothing else.")]
 Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 RunOrPolicy = Annotated[

@@ -31,7 +31,7 @@ class PlainView(Watcher):
         self._warnings_shown = 0
 
     def opened(self, status: Status, controls: Controls) -> None:
-        self.status = status
+        self.status, self._warnings_shown = status, 0
         needs = f"; needs {minutes(status.planned_s)} min of flow" if status.planned_s else ""
         self.say(f"Logging to {status.run_path}{needs}.")
 
@@ -43,7 +43,10 @@ class PlainView(Watcher):
 
     def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
         metrics = summary.metrics
-        remarks = [in_words(metrics, judge=not summary.exploring), f"{metrics.missed_deadlines} missed"]
+        remarks = [
+            in_words(metrics, judge=not summary.exploring),
+            f"{metrics.missed_deadlines} missed",
+        ]
         if metrics.invalid_ticks:
             remarks.append(f"{metrics.invalid_ticks} invalid")
         if not summary.complete:
@@ -64,7 +67,6 @@ class LiveView(PlainView):
 
     def __init__(self, console: Console) -> None:
         super().__init__(console)
-        self._closed = False
         self._live = Live(
             console=console, get_renderable=self._draw, refresh_per_second=4, transient=True
         )
@@ -78,6 +80,7 @@ class LiveView(PlainView):
 
     def closed(self, status: Status) -> None:
         self._live.stop()
+        self._drawing = False
 
     @contextmanager
     def aside(self) -> Iterator[None]:

@@ -20,6 +20,9 @@ BUNDLED = next(
 # Settings that name a file, which is found beside the config that names it.
 _FILE_KEYS = (("rig", "calibration"), ("rig", "weights"))
 
+# Each of these makes a link another kind of link.
+_LINK_KEYS = ("host", "serial", "bus", "bridge")
+
 ConfigSource = Config | Path | str
 Overrides = Mapping[str, Any] | Iterable[str]
 """Dotted keys with their values: a mapping, or `KEY=VALUE` texts as `--set` takes."""
@@ -143,6 +146,7 @@ def _merge(base: Any, top: Any, *, replace_changed_kinds: bool = True) -> Any:
     if not (isinstance(base, dict) and isinstance(top, dict)):
         return top
     changed = any(key in top and top[key] != base.get(key) for key in ("kind", "driver"))
+    changed |= any(key in top and key not in base for key in _LINK_KEYS)
     if changed and replace_changed_kinds:
         return top
     return base | {

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from airfoil_rl.config.agent import Agent, Td3Settings
 from airfoil_rl.config.flow import Flow, Wing
 from airfoil_rl.config.hardware import HardwareSettings
+from airfoil_rl.config.offline import Offline
 from airfoil_rl.config.section import Section, default_kind, key_error
 from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.config.task import DiscreteReward, Observation, Reward, Task
@@ -110,6 +111,7 @@ class Config(Section):
     limits: Limits = Field(default_factory=Limits)
     training: Training = Field(default_factory=Training)
     agent: Agent = Field(default_factory=Td3Settings)
+    offline: Offline = Field(default_factory=Offline)
     rig: RigSettings = Field(default_factory=SimSettings)
 
     @property

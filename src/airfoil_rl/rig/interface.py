@@ -43,6 +43,9 @@ class Rig(ABC):
     def set_flow(self, flow: Flow) -> None:
         """Move a model to a new condition. On hardware the operator has done so."""
 
+    def set_wind(self, on: bool) -> None:
+        """Start or stop a model's wind. On hardware the operator has done so."""
+
     def skip(self, ticks: int) -> None:
         """Let a model run on under the latched command, as a real tunnel does in a stall."""
 

@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.twin import NeuralSettings
-from airfoil_rl.errors import RigError
+from airfoil_rl.errors import RigBusyError, RigError
 from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
 from airfoil_rl.rig.interface import Rig
 from airfoil_rl.rig.sim.neural_rig import NeuralRig
@@ -51,7 +51,9 @@ def claim_rig(config: Config) -> Iterator[None]:
             try:
                 held.enter_context(FileLock(path, timeout=0, mode=0o666, thread_local=False))
             except Timeout:
-                raise RigError(f"{device} is in use by another run; stop that one first") from None
+                raise RigBusyError(
+                    f"{device} is in use by another run; stop that one first"
+                ) from None
             except OSError as error:
                 raise RigError(f"Cannot claim {device} through {path}: {error}") from error
         yield

@@ -50,6 +50,7 @@ class Ticker:
         self._active_left, self._step = order.ticks, 0
         self._make_room(order.controller.history_ticks)
         self._sensing.expect(order.flow)
+        self._rig.set_wind(order.wind_on)
         if order.flow != self._flow:
             self._flow = order.flow
             self._rig.set_flow(order.flow)

@@ -9,7 +9,7 @@ from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.task.metrics import Metrics, score
-from airfoil_rl.task.reward import rewards
+from airfoil_rl.task.reward import loggable_rewards
 from airfoil_rl.task.rows import Floats, Rows, Stage
 
 
@@ -63,7 +63,9 @@ class Episode:
     def reward(self) -> Floats:
         if self.logged_reward is not None:
             return self.logged_reward
-        return rewards(self.rows[self.lead_in_ticks :], self.label.taps, self.label.config.reward)
+        return loggable_rewards(self.rows, self.label.taps, self.label.config.reward)[
+            self.lead_in_ticks :
+        ]
 
     @cached_property
     def metrics(self) -> Metrics:

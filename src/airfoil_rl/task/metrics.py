@@ -73,7 +73,7 @@ def score(
         error_p95=None if error is None else float(np.percentile(error, 95)),
         error_max=None if error is None else float(error.max()),
         mean_cp=float(cp.mean(dtype=float)),
-        mean_reward=float(reward.mean(dtype=float)),
+        mean_reward=float(reward.mean(dtype=float)) if np.isfinite(reward).all() else None,
         missed_deadlines=missed,
         invalid_ticks=invalid,
         ticks=len(scored),

@@ -34,7 +34,11 @@ COLUMNS = {
     "temperature_c": ("f4", "degC", "sensor temperature; NaN if the sensors give none"),
     "requested_volts": ("f4", "V", "the controller's request"),
     "volts": ("f4", "V", "the command applied after this tick's reading, within the limits"),
-    "policy_version": ("i4", "", "version of the weights that acted; 0 for other controllers"),
+    "policy_version": (
+        "i4",
+        "",
+        "version of the weights that acted, or a Gymnasium action's number",
+    ),
     "valid": ("u1", "", "1 if the reading was good and on time, and the write confirmed"),
     "paused": ("u1", "", "1 if the operator had paused the run, with the valve shut"),
     "skipped": ("u1", "", "1 if a stall left the tick out; its row repeats the latched command"),

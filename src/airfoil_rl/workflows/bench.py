@@ -28,6 +28,7 @@ from airfoil_rl.runtime.virtual import VirtualSession
 from airfoil_rl.storage.episode import Episode, Note, worth_keeping
 from airfoil_rl.storage.recorder import Recorder
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.task.rows import Rows, Stage
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
 
@@ -199,13 +200,17 @@ def open_bench(
     operator: Operator | None = None,
     calibration: Calibration | None = None,
     seed_salt: int = 0,
+    noise_seed: int | None = None,
+    catch_signals: bool = True,
 ) -> Iterator[Bench]:
     """Claim the rig, enter the `folder` (from `RunFolder.create` or `hold`), and start the loop.
 
     However the block ends, the valve is shut first and the episode in flight saved next.
     Hardware always runs on the wall clock. A model's noise comes from the config's seed, the
-    `seed_salt` and the first episode's number, so that later episodes of a run are fresh ones.
+    `seed_salt` and the first episode's number, so that later episodes of a run are fresh ones;
+    `noise_seed` sets it outright. Without `catch_signals`, the caller's own handlers stay.
     """
+    enable_plugin(config)
     operator = operator or Operator()
     calibration = calibration or calibration_for(config)
     realtime = realtime or bool(config.rig.devices)
@@ -214,12 +219,13 @@ def open_bench(
         recorder = Recorder(stack.enter_context(folder), config, calibration)
         seed = derive_seed(config.seed, seed_salt, recorder.next_number)
         session = (RealtimeSession if realtime else VirtualSession)(
-            config, calibration, seed, learner
+            config, calibration, seed if noise_seed is None else noise_seed, learner
         )
         status = Status(config, recorder.run.path, realtime, config.flow, planned_s)
         bench = Bench(session, recorder, status, operator)
 
-        stack.enter_context(stop_on_signals(session.stop))
+        if catch_signals:
+            stack.enter_context(stop_on_signals(session.stop))
         displays = stack.enter_context(ExitStack())
         stack.push(lambda _, cause, __: bench.save_in_flight(cause))
         stack.push(lambda _, cause, __: session.close(cause))

@@ -63,7 +63,7 @@ def evaluate(
     found = find_policy(run_or_policy)
     settings = load_config(found.config if config is None else config, overrides)
     check_fit(found.policy, settings)
-    flows = _conditions(settings, aoa_deg, speed_mps)
+    flows = conditions(settings, aoa_deg, speed_mps)
     (operator or Operator()).check_can_set(settings, flows)
 
     joins_run = found.run if out is None else None
@@ -91,7 +91,7 @@ def evaluate(
     return results
 
 
-def _conditions(
+def conditions(
     config: Config, angles_deg: Sequence[float], speeds_mps: Sequence[float]
 ) -> list[Flow]:
     own = config.flow

@@ -8,6 +8,7 @@ from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.reward_plugin import without_plugin
 
 
 class FoundPolicy(NamedTuple):
@@ -34,8 +35,8 @@ def find_policy(run_or_policy: Path | str) -> FoundPolicy:
         run = RunFolder(path.resolve().parent.parent)
     policy, config = load_policy(path)
     if run.is_run and path.resolve().parent.name == "policies":
-        return FoundPolicy(policy, path, run.config(), run)
-    return FoundPolicy(policy, path, config, None)
+        return FoundPolicy(policy, path, without_plugin(run.config()), run)
+    return FoundPolicy(policy, path, without_plugin(config), None)
 
 
 def check_fit(policy: Policy, config: Config) -> None:

@@ -34,6 +34,9 @@ class SimRig(Rig):
     def set_flow(self, flow: Flow) -> None:
         self.tunnel.set_flow(flow)
 
+    def set_wind(self, on: bool) -> None:
+        self.tunnel.wind_on = on
+
     def skip(self, ticks: int) -> None:
         self.tunnel.advance(self._volts, ticks * self._tick_s)
 
