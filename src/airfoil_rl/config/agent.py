@@ -18,22 +18,28 @@ class AgentBase(Section):
     """Whether value networks normalise their hidden layers, which keeps their guesses bounded."""
     batch_size: int = Field(128, ge=1, le=8192)
     """Transitions in each update."""
-    learning_rate: float = Field(1e-3, gt=0, le=1)
-    """Adam's step size."""
-    target_rate: float = Field(0.01, gt=0, le=1)
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+    """Adam's step size at the start of a run."""
+    weight_decay: float = Field(0, ge=0, le=1)
+    """Share of each weight lost per update, over the step size (as in AdamW)."""
+    target_rate: float = Field(0.04, gt=0, le=1)
     """How far the target networks move towards the learned ones at a time (τ)."""
     horizon_s: float = Field(0.1, gt=0, le=100)
     """How far ahead rewards count: the discount per step is exp(−step / horizon)."""
-    return_span_s: float = Field(0.03, ge=0, le=1)
+    return_span_s: float = Field(0.01, ge=0, le=1)
     """Span of logged rewards summed before a value network takes over; at least one step."""
-    updates_per_s: float = Field(800, gt=0, le=100_000)
-    """Updates earned by each second of exploring flow."""
+    updates_per_s: float = Field(1500, gt=0, le=100_000)
+    """Updates earned by each second of exploring flow, at the start of a run."""
+    annealing_s: float | None = Field(12, gt=0)
+    """Exploring flow after which step size and update rate are halved; they end at a tenth."""
+    averaging: float = Field(0.05, ge=0, le=1)
+    """The policy is the actor averaged over about this share of the updates so far."""
     buffer_s: float = Field(600, ge=1, le=100_000)
     """How much of the latest exploring flow is kept to learn from."""
-    warm_up_s: float = Field(1, ge=0, le=3600)
+    warm_up_s: float = Field(0.5, ge=0, le=3600)
     """Exploring flow gathered before the first update."""
     random_start_s: float = Field(2, ge=0, le=3600)
-    """Exploring flow at the start of a run in which commands are random."""
+    """Exploring flow at the start of a run in which the valve opens and shuts at random."""
     standardise: bool = True
     """Whether observations and rewards are centred and scaled by what the buffer holds."""
 
@@ -44,13 +50,13 @@ class Td3Settings(AgentBase):
     kind: Literal["td3"] = "td3"
     policy_delay: int = Field(2, ge=1, le=100)
     """Critic updates for each update of the actor and the targets."""
-    target_noise: float = Field(0.2, ge=0, le=2)
+    target_noise: float = Field(0.1, ge=0, le=2)
     """Deviation of the noise that smooths the target action, in half-ranges of the command."""
     target_noise_clip: float = Field(0.5, ge=0, le=2)
     """Bound on that noise."""
     exploration_noise: float = Field(0.3, ge=0, le=2)
     """Deviation of the noise on exploring commands, in half-ranges of the command."""
-    saturation_penalty: float = Field(1e-3, ge=0, le=10)
+    saturation_penalty: float = Field(1e-4, ge=0, le=10)
     """Cost of the actor's squared output before tanh, which keeps it from sticking at a limit."""
 
 

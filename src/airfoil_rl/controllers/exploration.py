@@ -10,6 +10,10 @@ from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.task.rows import Floats
 
 
+REPEAT_CHANCE = 0.3
+"""Of a random command being held for another step, which adds slower pulses to the mix."""
+
+
 class ExploringController(PolicyController):
     """Random commands at the start of a run; then the newest policy's, with noise.
 
@@ -29,7 +33,10 @@ class ExploringController(PolicyController):
     def decide(self, observation: Floats) -> float:
         half_range = self.policy.task.max_volts / 2
         if self._explored_s + self._decision * self._step_s < self._agent.random_start_s:
-            volts = half_range * (1 + self._rng.uniform(-2, 2))
+            if self._rng.random() < REPEAT_CHANCE:
+                return self._volts
+            # Nine times in ten this lies beyond a limit: only full swings cross every dead band.
+            volts = half_range * (1 + self._rng.uniform(-10, 10))
         else:
             noise = self._agent.exploration_noise * self._rng.standard_normal()
             volts = super().decide(observation) + half_range * noise

@@ -26,17 +26,18 @@ class ReplayBuffer:
         widths = (observation_size, action_size, 1, 1, observation_size)
         self._tables = [np.zeros((capacity, width), np.float32) for width in widths]
         self._capacity = capacity
-        self._added = 0
+        self.added = 0
+        """How many it has ever been given."""
 
     def __len__(self) -> int:
-        return min(self._added, self._capacity)
+        return min(self.added, self._capacity)
 
     def add(self, new: Transitions[Floats]) -> None:
         count = len(new.reward)
-        places = (self._added + np.arange(count)[-self._capacity :]) % self._capacity
+        places = (self.added + np.arange(count)[-self._capacity :]) % self._capacity
         for table, rows in zip(self._tables, new, strict=True):
             table[places] = rows[-self._capacity :]
-        self._added += count
+        self.added += count
 
     def contents(self) -> Transitions[Floats]:
         """Views of all that it holds, in no particular order."""

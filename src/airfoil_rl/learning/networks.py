@@ -15,14 +15,15 @@ Layers = tuple[tuple[Floats, Floats], ...]
 
 
 class Adam:
-    """Kingma and Ba's optimiser for one flat tensor, in operations that can be compiled."""
+    """AdamW for one flat tensor, in operations that can be compiled."""
 
     MEAN_DECAY = 0.9
     SQUARE_DECAY = 0.999
     EPSILON = 1e-8
 
-    def __init__(self, weights: Tensor, rate: float) -> None:
+    def __init__(self, weights: Tensor, rate: float, weight_decay: float) -> None:
         self.weights = weights
+        self.weight_decay = weight_decay
         self.rate = torch.tensor([rate])
         self.steps = torch.zeros(1)
         # Decaying sums take fewer passes than running means; `step` divides by their total weight.
@@ -32,6 +33,8 @@ class Adam:
     def step(self, loss: Tensor) -> None:
         (slope,) = torch.autograd.grad(loss, self.weights)
         with torch.no_grad():
+            if self.weight_decay:
+                self.weights.mul_(1 - self.rate * self.weight_decay)
             self.steps.add_(1)
             self.slope_sum.mul_(self.MEAN_DECAY).add_(slope)
             self.square_sum.mul_(self.SQUARE_DECAY).add_(slope * slope)
@@ -50,7 +53,12 @@ class Network:
     """A ReLU network whose weights are one flat tensor, so that whole-network steps are cheap."""
 
     def __init__(
-        self, sizes: Sequence[int], rate: float, rng: np.random.Generator, layer_norm: bool = False
+        self,
+        sizes: Sequence[int],
+        rate: float,
+        rng: np.random.Generator,
+        layer_norm: bool = False,
+        weight_decay: float = 0,
     ) -> None:
         self._shapes = list(pairwise(sizes))
         self._layer_norm = layer_norm
@@ -58,7 +66,7 @@ class Network:
         parts = [rng.uniform(-1, 1, (ins + 1) * outs) / ins**0.5 for ins, outs in self._shapes]
         self.weights = torch.tensor(np.concatenate(parts), dtype=torch.float32, requires_grad=True)
         self.target_weights = self.weights.detach().clone()
-        self.optimiser = Adam(self.weights, rate)
+        self.optimiser = Adam(self.weights, rate, weight_decay)
 
     def __call__(self, inputs: Tensor) -> Tensor:
         return self._forward(self.weights, inputs)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -12,16 +13,29 @@ from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer
 from airfoil_rl.learning.experience import Experience
+from airfoil_rl.learning.networks import Layers
 from airfoil_rl.learning.scaling import Scaling
 from airfoil_rl.learning.td3 import Td3
 from airfoil_rl.storage.files import new_hdf5, open_hdf5
 from airfoil_rl.task.rows import Floats, Rows
 
-BURST_UPDATES = 20
+BURST_UPDATES = 40
 LONGEST_DEBT_S = 2
 """A learner that is further behind the flow than this gives up the older updates."""
-CRITIC_HEAD_START_UPDATES = 1500
-"""For how long an inherited actor is left alone, while fresh critics learn what it is worth."""
+SLOWEST_PACE = 0.1
+REFIT_GROWTH = 1.1
+"""The scaling is fitted again whenever the experience has grown by this factor."""
+CRITIC_HEAD_START_S = 5
+"""Flow for which an inherited actor is left alone, while fresh critics learn what it is worth."""
+
+
+@dataclass
+class Progress:
+    updates: int = 0
+    owed_updates: float = 0.0
+    explored_s: float = 0.0
+    transitions_at_fit: int = 0
+    inherited_version: int | None = None
 
 
 class OnlineLearner:
@@ -43,10 +57,9 @@ class OnlineLearner:
         self.agent = Td3(size, 1, self._settings, self._rng)
         self.buffer = ReplayBuffer(self._steps(self._settings.buffer_s), size, 1)
         self.scaling = Scaling(size)
-        self.updates = 0
-        self._inherited_updates = 0
-        self._actor_waits_until = 0
-        self._owed_updates = 0.0
+        self.progress = Progress()
+        self._average: Layers = self.agent.actor.layers()
+        """The actor's running average, for raw observations so that it outlasts a new scaling."""
         if state is not None:
             self._load(state)
         elif start_from is not None:
@@ -55,10 +68,12 @@ class OnlineLearner:
     def feed(self, rows: Rows) -> None:
         new = self._experience.transitions(rows)
         self.buffer.add(new)
-        earned_s = len(new.reward) * self._step_s
-        self._owed_updates = min(
-            self._owed_updates + earned_s * self._settings.updates_per_s,
-            max(LONGEST_DEBT_S * self._settings.updates_per_s, self.agent.cycle_updates),
+        progress, new_s = self.progress, len(new.reward) * self._step_s
+        updates_per_s = self._settings.updates_per_s * self._pace
+        progress.explored_s += new_s
+        progress.owed_updates = min(
+            progress.owed_updates + new_s * updates_per_s,
+            max(LONGEST_DEBT_S * updates_per_s, self.agent.cycle_updates),
         )
 
     def remember(self, rows: Rows, rig_taps: Sequence[float]) -> None:
@@ -66,44 +81,87 @@ class OnlineLearner:
         self.buffer.add(Experience(self._task, self._settings, rig_taps).transitions(rows))
 
     def work(self) -> bool:
+        progress = self.progress
         warm_up_steps = self._steps(min(self._settings.warm_up_s, self._settings.buffer_s))
-        if self._owed_updates < self.agent.cycle_updates or len(self.buffer) < warm_up_steps:
+        if progress.owed_updates < self.agent.cycle_updates or len(self.buffer) < warm_up_steps:
             return False
-        before = self.updates
-        self.update(int(min(self._owed_updates, BURST_UPDATES)))
-        self._owed_updates -= self.updates - before
+        progress.owed_updates -= self.update(int(min(progress.owed_updates, BURST_UPDATES)))
         return True
 
-    def update(self, count: int) -> None:
-        """Make about `count` updates, in whole cycles, whether or not the flow has earned them."""
-        agent, settings = self.agent, self._settings
-        if self.updates == 0 and settings.standardise:
+    def update(self, count: int) -> int:
+        """Make about `count` updates, earned or not, in whole cycles; return how many."""
+        agent, settings, progress = self.agent, self._settings, self.progress
+        if settings.standardise and self.buffer.added > REFIT_GROWTH * progress.transitions_at_fit:
             self._fit_scaling()
-        actor_learns = self.updates >= self._actor_waits_until
-        agent.actor.optimiser.rate.fill_(settings.learning_rate * actor_learns)
-        for _ in range(max(1, count // agent.cycle_updates)):
+        for network in agent.networks.values():
+            waits = network is agent.actor and self._actor_waits
+            network.optimiser.rate.fill_(0 if waits else settings.learning_rate * self._pace)
+
+        cycles = max(1, count // agent.cycle_updates)
+        for _ in range(cycles):
             batches = self.buffer.sample(agent.cycle_updates * settings.batch_size, self._rng)
             agent.learn(self.scaling(batches))
-            self.updates += agent.cycle_updates
+        made = cycles * agent.cycle_updates
+        progress.updates += made
+
         if not all(np.isfinite(net.state()["weights"]).all() for net in agent.networks.values()):
             raise AirfoilError(
-                f"Learning diverged: weights are not finite after {self.updates} updates. "
+                f"Learning diverged: weights are not finite after {progress.updates} updates. "
                 "Try a lower agent.learning_rate."
             )
+        self._move_average(share=made / max(made, settings.averaging * progress.updates))
+        return made
 
     def policy(self) -> Policy:
-        layers = self.scaling.folded_into(self.agent.actor.layers())
-        return Policy(self._task, layers, version=self._inherited_updates + self.updates)
+        version = (self.progress.inherited_version or 0) + self.progress.updates
+        return Policy(self._task, self._average, version)
 
     def save(self, path: Path) -> None:
         with new_hdf5(path, "learner") as file:
             for name, array in self._arrays().items():
                 file[name] = array
-            file.attrs["updates"] = self.updates
-            file.attrs["inherited_updates"] = self._inherited_updates
-            file.attrs["actor_waits_until"] = self._actor_waits_until
-            file.attrs["owed_updates"] = self._owed_updates
+            file.attrs["progress"] = json.dumps(asdict(self.progress))
             file.attrs["random_state"] = json.dumps(self._rng.bit_generator.state)
+
+    @property
+    def _pace(self) -> float:
+        """The share of their first values that the step size and the update rate now have."""
+        if self._settings.annealing_s is None:
+            return 1.0
+        return max(1 / (1 + self.progress.explored_s / self._settings.annealing_s), SLOWEST_PACE)
+
+    @property
+    def _actor_waits(self) -> bool:
+        progress = self.progress
+        return progress.inherited_version is not None and progress.explored_s < CRITIC_HEAD_START_S
+
+    def _fit_scaling(self) -> None:
+        self.scaling.fit(self.buffer.contents())
+        self.progress.transitions_at_fit = self.buffer.added
+        if self._actor_waits:
+            self.agent.actor.set_layers(self.scaling.taken_out_of(self._average))
+
+    def _move_average(self, share: float) -> None:
+        """Makes new arrays, since policies already handed out hold the old ones."""
+        latest = self.scaling.folded_into(self.agent.actor.layers())
+        self._average = tuple(
+            (weight + share * (new_weight - weight), bias + share * (new_bias - bias))
+            for (weight, bias), (new_weight, new_bias) in zip(self._average, latest, strict=True)
+        )
+
+    def _inherit(self, policy: Policy) -> None:
+        theirs, ours = (
+            [len(layers[0][0]), *(len(bias) for _, bias in layers)]
+            for layers in (policy.layers, self._average)
+        )
+        if theirs != ours:
+            raise ConfigError(
+                f"The policy to start from has layers of sizes {theirs}, "
+                f"but `observation` and `agent` in this config give {ours}"
+            )
+        self._average = policy.layers
+        self.agent.actor.set_layers(policy.layers)
+        self.progress.inherited_version = policy.version
 
     def _load(self, path: Path) -> None:
         with open_hdf5(path, "learner") as file:
@@ -111,35 +169,15 @@ class OnlineLearner:
                 if file[name].shape != array.shape:
                     raise ConfigError(f"{path} holds networks of other sizes than the config's")
                 array[:] = file[name][:]
-            self.updates = int(file.attrs["updates"])
-            self._inherited_updates = int(file.attrs["inherited_updates"])
-            self._actor_waits_until = int(file.attrs["actor_waits_until"])
-            self._owed_updates = float(file.attrs["owed_updates"])
+            self.progress = Progress(**json.loads(file.attrs["progress"]))
             self._rng.bit_generator.state = json.loads(file.attrs["random_state"])
 
     def _arrays(self) -> dict[str, Floats]:
-        parts = {"scaling": self.scaling.state()}
-        parts |= {name: network.state() for name, network in self.agent.networks.items()}
+        parts = {name: network.state() for name, network in self.agent.networks.items()}
+        parts["scaling"] = self.scaling.state()
+        for index, (weight, bias) in enumerate(self._average):
+            parts[f"average/{index}"] = {"weight": weight, "bias": bias}
         return {f"{part}/{name}": parts[part][name] for part in parts for name in parts[part]}
-
-    def _inherit(self, policy: Policy) -> None:
-        theirs, ours = (
-            [len(each.layers[0][0]), *(len(bias) for _, bias in each.layers)]
-            for each in (policy, self.policy())
-        )
-        if theirs != ours:
-            raise ConfigError(
-                f"The policy to start from has layers of sizes {theirs}, "
-                f"but `observation` and `agent` in this config give {ours}"
-            )
-        self.agent.actor.set_layers(policy.layers)
-        self._inherited_updates = policy.version
-        self._actor_waits_until = CRITIC_HEAD_START_UPDATES
-
-    def _fit_scaling(self) -> None:
-        self.scaling.fit(self.buffer.contents())
-        if self._actor_waits_until:
-            self.agent.actor.set_layers(self.scaling.taken_out_of(self.agent.actor.layers()))
 
     def _steps(self, span_s: float) -> int:
         return max(1, round(span_s / self._step_s))

@@ -24,10 +24,14 @@ class Td3:
         self.cycle_updates = settings.policy_delay
         """How many updates one call of `learn` makes; it takes a batch for each."""
         self._rng = rng
-        hidden, rate = settings.hidden, settings.learning_rate
-        self.actor = Network((observation_size, *hidden, action_size), rate, rng)
+        hidden, rate, decay = settings.hidden, settings.learning_rate, settings.weight_decay
+        self.actor = Network(
+            (observation_size, *hidden, action_size), rate, rng, weight_decay=decay
+        )
         self.critics = [
-            Network((observation_size + action_size, *hidden, 1), rate, rng, settings.layer_norm)
+            Network(
+                (observation_size + action_size, *hidden, 1), rate, rng, settings.layer_norm, decay
+            )
             for _ in range(2)
         ]
         self.networks = {

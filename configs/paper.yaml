@@ -1,0 +1,23 @@
+# The paper's method and schedule: plain TD3, one update per step, a test every 20 episodes.
+# The paper gives no sizes or rates. The networks are ours, the rest TD3's published defaults.
+# The rig is simulated.
+extends: aoa16.yaml
+training: {episodes: 100, test_every: 20}
+agent:
+  hidden: [64, 64]
+  batch_size: 256
+  learning_rate: 3.0e-4
+  target_rate: 0.005
+  horizon_s: 0.995          # a discount of 0.99 per step
+  updates_per_s: 100
+  exploration_noise: 0.1
+  target_noise: 0.2
+  buffer_s: 10000
+  warm_up_s: 1
+  # None of our additions:
+  random_start_s: 0
+  standardise: false
+  layer_norm: false
+  saturation_penalty: 0
+  annealing_s: null
+  averaging: 0
