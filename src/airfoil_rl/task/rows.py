@@ -37,7 +37,7 @@ COLUMNS = {
     "policy_version": (
         "i4",
         "",
-        "version of the weights that acted, or a Gymnasium action's number",
+        "version of the weights that acted, or a Gymnasium step",
     ),
     "valid": ("u1", "", "1 if the reading was good and on time, and the write confirmed"),
     "paused": ("u1", "", "1 if the operator had paused the run, with the valve shut"),
