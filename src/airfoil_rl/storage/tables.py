@@ -1,5 +1,6 @@
 """CSV files that a spreadsheet opens as they were meant."""
 
+import codecs
 import csv
 import math
 from collections.abc import Collection, Iterable, Mapping
@@ -7,7 +8,7 @@ from itertools import chain, islice
 from numbers import Real
 from pathlib import Path
 
-from airfoil_rl.storage.files import PARTIAL_SUFFIX, writing
+from airfoil_rl.storage.files import atomic_file
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -21,18 +22,12 @@ def write_csv(path: Path, records: Iterable[Mapping[str, object]]) -> None:
     rest = iter(records)
     head = list(islice(rest, None if isinstance(records, Collection) else 1))
     columns = list(dict.fromkeys(key for record in head for key in record))
-    partial = path.with_name(path.name + PARTIAL_SUFFIX)
-    with writing(path):
-        try:
-            # Without the byte order mark, Excel reads UTF-8 as the local code page.
-            with partial.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
-                writer = csv.DictWriter(file, columns)
-                writer.writerow({column: _cell(column) for column in columns})
-                for record in chain(head, rest):
-                    writer.writerow({column: _cell(value) for column, value in record.items()})
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+    with atomic_file(path) as file:
+        # Without the byte order mark, Excel reads UTF-8 as the local code page.
+        writer = csv.DictWriter(codecs.getwriter("utf-8-sig")(file, "replace"), columns)
+        writer.writerow({column: _cell(column) for column in columns})
+        for record in chain(head, rest):
+            writer.writerow({column: _cell(value) for column, value in record.items()})
 
 
 def _cell(value: object) -> object:

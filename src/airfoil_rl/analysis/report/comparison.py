@@ -1,0 +1,268 @@
+"""Decides what belongs together: runs into groups of seeds, and their episodes into results."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
+from typing import Any
+
+from airfoil_rl.analysis.figures import COLOURS, can_draw
+from airfoil_rl.analysis.report.digest import MEASURES, Pool, RunDigest, Trial
+from airfoil_rl.analysis.statistics import Estimate, estimate
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.task.metrics import Metrics
+
+POLICY = "learned policy"
+# Settings that may differ between repeats of one experiment. The zero is renewed all day.
+_INCIDENTAL = ("seed", "rig.calibration", "rig.zero_max_age_s")
+_OF_THE_RIG = ("rig.", "wing.", "limits.max_volts")
+# Settings that have no bearing on an episode with a frozen controller, beyond its own flow.
+_OF_LEARNING = ("flow.", "training.", "agent.")
+_LONGEST_LABEL = 36
+
+
+@dataclass(eq=False)
+class Group:
+    """Runs that differ only by seed."""
+
+    index: int
+    runs: list[RunDigest] = field(default_factory=list)
+
+    @property
+    def config(self) -> Config:
+        return self.runs[0].config
+
+    @property
+    def key(self) -> str:
+        """A, B, ... Z, A2, B2 ..."""
+        lap, letter = divmod(self.index, 26)
+        return chr(ord("A") + letter) + (str(lap + 1) if lap else "")
+
+    @cached_property
+    def name(self) -> str:
+        names = [run.name for run in self.runs]
+        shared = os.path.commonprefix(names)  # noqa: RUF071 (letter by letter is meant)
+        return shared if len(names) == 1 else f"{shared}*"
+
+    @property
+    def label(self) -> str:
+        """For figures. A name that their font lacks is left to the page and the CSV files."""
+        return (
+            f"{self.key} · {shortened(self.name)}" if can_draw(self.name) else f"Group {self.key}"
+        )
+
+    @property
+    def colour(self) -> str:
+        return COLOURS[self.index % len(COLOURS)]
+
+
+@dataclass(eq=False)
+class Result:
+    """One controller on one rig at one condition, with one pool of episodes per seed."""
+
+    group: Group
+    controller: str
+    rig: int
+    changes: str
+    """Settings, other than the rig's, in which its episodes depart from their run."""
+    trial: Trial
+    pools: dict[RunDigest, Pool] = field(default_factory=dict)
+
+    @property
+    def flow(self) -> Flow:
+        return self.trial.flow
+
+    @property
+    def simulated(self) -> bool:
+        return self.trial.config.rig.simulated
+
+    @property
+    def learned(self) -> bool:
+        return self.trial.kind != "baseline"
+
+    @property
+    def kinds(self) -> list[str]:
+        return sorted({pool.entries[0].label.kind for pool in self.pools.values()})
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate | None]:
+        seeds = [pool.measures for pool in self.pools.values()]
+        return {name: estimate(seed[name] for seed in seeds) for name in MEASURES}
+
+    def mean(self, measure: str) -> float:
+        return known.mean if (known := self.estimates[measure]) else float("nan")
+
+    def record(self) -> dict[str, Any]:
+        seeds = [pool.measures for pool in self.pools.values()]
+        return {
+            "group": self.group.key,
+            "runs": self.group.name,
+            "controller": self.controller,
+            "rig": self.rig,
+            "changes": self.changes,
+            "simulated": self.simulated,
+            **self.flow.model_dump(),
+            "episode_kinds": " ".join(self.kinds),
+            "episodes": sum(len(pool.entries) for pool in self.pools.values()),
+            "seeds": len(seeds),
+            "good_seeds": sum(
+                Metrics(seed["attached_fraction"], seed["command_fraction"]).good for seed in seeds
+            ),
+            **estimate_columns(self.estimates),
+        }
+
+
+class Comparison:
+    """Everything that a report says about some runs."""
+
+    def __init__(self, runs: Sequence[RunDigest]) -> None:
+        self.runs = runs
+        self.groups = _grouped([run for run in runs if run.entries])
+        self.rigs: list[dict[str, str]] = []
+        """The settings of each distinct rig; results number them from 1."""
+        for group in self.groups:
+            self.rig_number(group.config)
+        self.results = [result for group in self.groups for result in self._results(group)]
+        self.simulated = {entry.label.config.rig.simulated for run in runs for entry in run.entries}
+
+    @property
+    def left_out(self) -> list[str]:
+        empty = [
+            f"{run.folder.path} has no readable episode" for run in self.runs if not run.entries
+        ]
+        return [problem for run in self.runs for problem in run.damage] + empty
+
+    def rig_number(self, config: Config) -> int:
+        rig = {key: value for key, value in settings(config).items() if key.startswith(_OF_THE_RIG)}
+        if rig not in self.rigs:
+            self.rigs.append(rig)
+        return self.rigs.index(rig) + 1
+
+    def marked(self, text: str, simulated: bool) -> str:
+        """Where simulated and measured data meet, each simulated series says so."""
+        return f"{text} (simulated)" if simulated and len(self.simulated) > 1 else text
+
+    def condition(self, result: Result) -> str:
+        rig = f", rig {result.rig}" if len(self.rigs) > 1 else ""
+        return self.marked(f"{result.flow}{rig}", result.simulated)
+
+    def at_home(self, result: Result) -> bool:
+        """Whether it is from the rig, condition and settings that its run was made for."""
+        config = result.group.config
+        same_rig = result.rig == self.rig_number(config)
+        return same_rig and not result.changes and result.flow in config.training_flows
+
+    def _results(self, group: Group) -> list[Result]:
+        results: dict[tuple[object, ...], Result] = {}
+        for run in group.runs:
+            own = settings(run.config)
+            # Tests come last, so that they only fill in where no fresh episodes exist.
+            for trial, pool in sorted(run.pools.items(), key=lambda item: item[0].kind == "test"):
+                if (controller := _controller_name(trial, run, group)) is None:
+                    continue
+                changes = in_words(
+                    {
+                        key: value
+                        for key, value in settings(trial.config).items()
+                        if value != own.get(key) and not key.startswith(_OF_THE_RIG + _OF_LEARNING)
+                    }
+                )
+                rig = self.rig_number(trial.config)
+                exactly = trial.controller_json if trial.kind == "baseline" else ""
+                result = results.setdefault(
+                    (controller, exactly, rig, changes, trial.flow),
+                    Result(group, controller, rig, changes, trial),
+                )
+                joined = result.pools.setdefault(run, Pool())
+                if not joined.entries or joined.entries[0].label.kind == trial.kind:
+                    joined.entries += pool.entries
+                    joined.error_counts += pool.error_counts
+        return sorted(results.values(), key=self._order)
+
+    def _order(self, result: Result) -> tuple[object, ...]:
+        return (
+            result.controller != POLICY,
+            not self.at_home(result),
+            result.rig,
+            result.flow.aoa_deg,
+            result.flow.speed_mps,
+            -result.mean("rescored_reward"),
+        )
+
+
+def _grouped(runs: Sequence[RunDigest]) -> list[Group]:
+    groups: list[Group] = []
+    alike: dict[tuple[object, ...], list[Group]] = defaultdict(list)
+    for run in runs:
+        peers = alike[run.entries[0].label.kind, *settings(run.config).items()]
+        # The same seed again is no new sample: it is a copy, or differs in a way not on record.
+        lacking = (g for g in peers if all(r.config.seed != run.config.seed for r in g.runs))
+        if (group := next(lacking, None)) is None:
+            group = Group(len(groups))
+            groups.append(group)
+            peers.append(group)
+        group.runs.append(run)
+    return groups
+
+
+def _controller_name(trial: Trial, run: RunDigest, group: Group) -> str | None:
+    """None for the tests of weights that were not chosen: those make the learning curve."""
+    parameters = trial.controller
+    kind = str(parameters.pop("kind", "unknown"))
+    if kind != "policy":
+        scalars = {k: v for k, v in parameters.items() if isinstance(v, int | float | str)}
+        return f"{kind} {in_words(scalars)}".strip()
+    if parameters.get("version") == run.main_version:
+        name = POLICY
+    elif trial.kind == "test":
+        return None
+    else:
+        whose = f" of seed {run.config.seed}" if len(group.runs) > 1 else ""
+        name = f"policy version {parameters.get('version')}{whose}"
+    return f"{name}, held" if trial.kind == "run" else name
+
+
+@lru_cache(maxsize=256)
+def settings(config: Config) -> dict[str, str]:
+    """A config as dotted keys, without what may differ between repeats."""
+
+    def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
+        if isinstance(value, dict):
+            for name, inner in value.items():
+                yield from flattened(f"{key}.{name}" if key else name, inner)
+        elif key not in _INCIDENTAL:
+            yield key, value if isinstance(value, str) else json.dumps(value)
+
+    return dict(flattened("", config.model_dump(mode="json")))
+
+
+def differences(all_settings: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """Of each, the settings on which those that have them disagree."""
+    values = defaultdict(set)
+    for each in all_settings:
+        for key, value in each.items():
+            values[key].add(value)
+    return [{k: v for k, v in each.items() if len(values[k]) > 1} for each in all_settings]
+
+
+def in_words(values: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in values.items()
+    )
+
+
+def shortened(text: str) -> str:
+    """Cut in the middle, since names tend to differ at their ends."""
+    half = _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
+
+
+def estimate_columns(estimates: Mapping[str, Estimate | None]) -> dict[str, float | None]:
+    columns: dict[str, float | None] = {}
+    for name, known in estimates.items():
+        columns[name], columns[f"{name}_ci95"] = known or (None, None)
+    return columns

@@ -1,0 +1,212 @@
+"""Reads a run once, an episode at a time, and keeps only the few numbers that a report needs."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import SETTLING_S, Config
+from airfoil_rl.config.task import ContinuousReward, DiscreteReward
+from airfoil_rl.errors import StorageError
+from airfoil_rl.storage.episode import Episode, Label, Note
+from airfoil_rl.storage.episode_file import read_episode
+from airfoil_rl.storage.policies import load_policy
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.metrics import _settled, jet_speeds_mps
+from airfoil_rl.task.reward import rewards
+from airfoil_rl.task.rows import Rows
+
+LEARNING_KINDS = ("train", "test", "tuning", "automaton", "gym")
+RESULT_KINDS = ("test", "evaluate", "run", "baseline")
+MEASURES = (
+    "attached_fraction",
+    "command_fraction",
+    "air_fraction",
+    "c_mu",
+    "mean_cp",
+    "error_p95",
+    "rescored_reward",
+)
+COMMON_AIR_PENALTY = 0.010
+TIMED_COLUMNS = ("late_s", "read_s", "latency_s")
+TIMING_EDGES_S = np.append(0, np.geomspace(1e-6, 100, 161))
+# Errors are counted in steps of this, so that days of them pool in little memory.
+_ERROR_STEP = 1e-4
+_REST_TAIL_S = 0.2
+
+Measures = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What is kept of one episode."""
+
+    path: Path
+    label: Label
+    complete: bool
+    stop_reason: str
+    notes: tuple[Note, ...]
+    tunnel_s: float
+    """Its length, with the rest before it."""
+    ticks: int
+    missed_deadlines: int
+    invalid_ticks: int
+    scored_ticks: int
+    measures: Measures
+    tap_cp: NDArray[np.float64] | None
+    rest_cp: NDArray[np.float64] | None
+    """At each tap as the rest ended, if it was long enough for the flow to settle."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it may stand as a result."""
+        return self.complete and self.scored_ticks > 0
+
+
+class Trial(NamedTuple):
+    """Episodes are pooled only if they agree in all of this."""
+
+    kind: str
+    controller_json: str
+    config: Config
+    flow: Flow
+
+    @property
+    def controller(self) -> dict[str, Any]:
+        return dict(json.loads(self.controller_json))
+
+
+@dataclass
+class Pool:
+    """The complete episodes of one trial in one run."""
+
+    entries: list[Entry] = field(default_factory=list)
+    error_counts: Counter[int] = field(default_factory=Counter)
+
+    @property
+    def measures(self) -> Measures:
+        pooled: Measures = {}
+        for name in MEASURES:
+            mean = self._mean([entry.measures[name] for entry in self.entries])
+            pooled[name] = None if np.isnan(mean) else float(mean)
+        if self.error_counts:
+            steps, counts = np.array(list(self.error_counts.items())).T
+            p95 = np.percentile(steps, 95, weights=counts, method="inverted_cdf")
+            pooled["error_p95"] = float(p95) * _ERROR_STEP
+        return pooled
+
+    @property
+    def tap_cp(self) -> NDArray[np.float64]:
+        return self._mean([entry.tap_cp for entry in self.entries])
+
+    @property
+    def example(self) -> Entry:
+        """The first of the least interrupted episodes, so never one picked for its score."""
+        return max(self.entries, key=lambda entry: entry.scored_ticks)
+
+    def _mean(self, values: list[Any]) -> NDArray[np.float64]:
+        weights = [entry.scored_ticks for entry in self.entries]
+        return np.asarray(np.average(np.array(values, dtype=float), axis=0, weights=weights))
+
+
+class RunDigest:
+    def __init__(self, folder: RunFolder, name: str) -> None:
+        self.folder, self.name = folder, name
+        self.entries: list[Entry] = []
+        self.pools: dict[Trial, Pool] = defaultdict(Pool)
+        self.damage: list[str] = []
+        self.timing: dict[bool, NDArray[np.int64]] = {}
+        """By whether simulated: wall-clock ticks in each bin, for each timed column."""
+        self._best_version: int | None = None
+        for path in folder.episode_paths():
+            try:
+                self._add(path, read_episode(path, weights=False))
+            except StorageError as error:
+                self.damage.append(str(error))
+        if folder.best_policy_path.exists():
+            try:
+                self._best_version = load_policy(folder.best_policy_path)[0].version
+            except StorageError as error:
+                self.damage.append(str(error))
+
+    @cached_property
+    def main_version(self) -> int | None:
+        """That of its best policy; without one, of the only policy that it ran."""
+        if self._best_version is not None:
+            return self._best_version
+        versions = {trial.controller.get("version") for trial in self.pools} - {None}
+        return versions.pop() if len(versions) == 1 else None
+
+    @cached_property
+    def config(self) -> Config:
+        """That of its own work, as last resumed; evaluations may have brought others."""
+        first = self.entries[0].label
+        labels = (entry.label for entry in reversed(self.entries))
+        return next((each for each in labels if each.kind in LEARNING_KINDS), first).config
+
+    def _add(self, path: Path, episode: Episode) -> None:
+        label, config = episode.label, episode.label.config
+        scored = _settled(episode.active, config.loop.ticks(SETTLING_S))
+        cp = episode.active["cp"][scored]
+        entry = Entry(
+            path,
+            label,
+            episode.complete,
+            episode.stop_reason,
+            episode.notes,
+            tunnel_s=(len(episode.rows) - 1) / config.loop.rate_hz,
+            ticks=episode.metrics.ticks,
+            missed_deadlines=episode.metrics.missed_deadlines,
+            invalid_ticks=episode.metrics.invalid_ticks,
+            scored_ticks=len(cp),
+            measures=_measures(episode, scored) if len(cp) else dict.fromkeys(MEASURES),
+            tap_cp=cp.mean(axis=0, dtype=float) if len(cp) else None,
+            rest_cp=_rest_cp(episode),
+        )
+        self.entries.append(entry)
+        self._add_timing(episode.active, config.rig.simulated)
+        if entry.counts and label.kind in RESULT_KINDS:
+            controller = json.dumps(label.controller, sort_keys=True)
+            pool = self.pools[Trial(label.kind, controller, config, label.flow)]
+            pool.entries.append(entry)
+            if isinstance(config.reward, ContinuousReward):
+                error = abs(cp[:, label.taps.index(config.reward.tap)] - config.reward.target_cp)
+                pool.error_counts.update(np.rint(error / _ERROR_STEP).astype(int).tolist())
+
+    def _add_timing(self, rows: Rows, simulated: bool) -> None:
+        rows = rows[rows["skipped"] == 0]
+        # The virtual clock takes no time at all.
+        if any((rows[name] > 0).any() for name in TIMED_COLUMNS):
+            counts = [np.histogram(rows[name].clip(0), TIMING_EDGES_S)[0] for name in TIMED_COLUMNS]
+            self.timing[simulated] = self.timing.get(simulated, 0) + np.array(counts)
+
+
+def _measures(episode: Episode, scored: NDArray[np.bool_]) -> Measures:
+    label, config = episode.label, episode.label.config
+    common = DiscreteReward(
+        tap=config.reward.tap,
+        threshold_cp=config.reward.threshold_cp,
+        air_penalty=COMMON_AIR_PENALTY,
+    )
+    rescored = rewards(episode.rows[episode.lead_in_ticks :], label.taps, common)[scored]
+    own: Measures = {"rescored_reward": float(rescored.mean(dtype=float)), "c_mu": None}
+    if valve := label.calibration.valve:
+        jet_ratio = jet_speeds_mps(episode.active["volts"], valve)[scored] / label.flow.speed_mps
+        slot_ratio = config.wing.slot_m / config.wing.chord_m
+        own["c_mu"] = 2 * slot_ratio * float(np.mean(jet_ratio**2, dtype=float))
+    known = vars(episode.metrics) | own
+    return {name: known[name] for name in MEASURES}
+
+
+def _rest_cp(episode: Episode) -> NDArray[np.float64] | None:
+    loop, end = episode.label.config.loop, episode.lead_in_ticks
+    if end < loop.ticks(SETTLING_S + _REST_TAIL_S):
+        return None
+    tail = episode.rows["cp"][end - loop.ticks(_REST_TAIL_S) : end]
+    return np.asarray(tail.mean(axis=0, dtype=float))

@@ -1,0 +1,34 @@
+"""`airfoil-rl report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    runs: Annotated[
+        list[Path],
+        typer.Argument(metavar="RUN...", help="Runs, or folders of runs such as a sweep's."),
+    ],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FOLDER", help="Where to write; else RUN/report, or ./report for several."
+        ),
+    ] = None,
+) -> None:
+    """Write one HTML page about the runs, with every figure also as PDF and CSV."""
+    from airfoil_rl.workflows import report as workflow
+
+    written = workflow.report(*runs, out=out)
+    typer.echo(
+        f"Read {', '.join(map(str, runs))}: {written.simulated_episodes} SIMULATED and "
+        f"{written.measured_episodes} measured episodes."
+    )
+    for problem in written.left_out:
+        typer.echo(f"Left out: {problem}", err=True)
+    if written.incomplete_episodes:
+        typer.echo(f"Incomplete, so in no result: {written.incomplete_episodes} of the episodes.")
+    typer.echo(f"Wrote {written.page}, with its figures as PDF and CSV beside it.")
+    typer.echo(f"Next: open {written.page.resolve().as_uri()} in a browser")
