@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 
 def train(
+    more_runs: Annotated[list[Path] | None, typer.Argument(metavar="", hidden=True)] = None,
     config: options.OptionalConfigName = None,
     out: options.Out = None,
     seed: options.Seed = None,
@@ -25,14 +26,31 @@ def train(
     init: Annotated[
         Path | None, typer.Option(metavar="POLICY", help="Start from this run's or file's policy.")
     ] = None,
+    from_runs: Annotated[
+        list[Path] | None,
+        typer.Option("--from", metavar="RUN...", help="First learn from these runs' logs."),
+    ] = None,
+    offline: Annotated[
+        bool, typer.Option("--offline", help="Learn from those logs alone, with no rig.")
+    ] = False,
+    plugin: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With --resume: let the run's reward plug-in run."),
+    ] = None,
     web: options.Web = False,
     port: options.Port = options.DEFAULT_PORT,
     bind: options.Bind = options.DEFAULT_BIND,
 ) -> None:
-    """Learn a policy online, on the simulator or on a rig."""
+    """Learn a policy on the simulator, on a rig, or from logs."""
+    if more_runs and not from_runs:
+        raise ConfigError(f"Unexpected {more_runs[0]}: a config follows --config, and logs --from")
+    if offline and (realtime or web):
+        raise ConfigError("--offline runs no rig; drop --realtime and --web")
     if resume:
-        if config or out or init or seed is not None:
-            raise ConfigError("--resume takes its config, folder and seed from the run; drop them")
+        if config or out or init or from_runs or offline or seed is not None:
+            raise ConfigError(
+                "--resume takes its config, folder, seed and logs from the run; drop them"
+            )
         from airfoil_rl.storage.run_folder import RunFolder
 
         config = str(RunFolder.existing(resume).config_path)
@@ -40,6 +58,8 @@ def train(
         raise ConfigError(
             f"Give a config, such as: {command_line('train', '--config', 'aoa16.yaml')}"
         )
+    elif plugin:
+        raise ConfigError("--plugin goes with --resume; a new run's config names its reward")
     settings = read_config(config, sets, seed)
 
     from airfoil_rl.cli.operator import terminal_operator
@@ -51,24 +71,36 @@ def train(
     try:
         if resume:
             result = workflow.resume(
-                resume, overrides=sets or (), realtime=realtime, operator=operator
+                resume, overrides=sets or (), realtime=realtime, operator=operator, plugin=plugin
             )
         else:
-            result = workflow.train(settings, out, realtime=realtime, init=init, operator=operator)
+            result = workflow.train(
+                settings,
+                out,
+                realtime=realtime,
+                init=init,
+                from_runs=[*(from_runs or ()), *(more_runs or ())],
+                offline=offline,
+                operator=operator,
+                say=view.say,
+            )
     except AirfoilError:
         if view.status and view.status.episodes:
             again = ["train", "--resume", view.status.run_path, *["--realtime"] * realtime]
+            again += ["--plugin", settings.reward.name] if settings.reward.kind == "plugin" else []
             view.say(f"To go on: {command_line(*again)}")
         raise
-    _conclude(result)
+    _conclude(result, offline=offline)
 
 
-def _conclude(result: "TrainResult") -> None:
+def _conclude(result: "TrainResult", *, offline: bool) -> None:
     from airfoil_rl.cli.output import in_words, minutes
 
     flow = "simulated flow" if result.simulated else "flow"
     typer.echo(
-        f"Done in {minutes(result.flow_s)} min of {flow}, "
+        "Done with no new flow. The policy is UNTESTED: it has never acted on a rig."
+        if offline
+        else f"Done in {minutes(result.flow_s)} min of {flow}, "
         f"with {result.missed_deadlines} missed deadlines."
     )
     for condition, metrics in result.best.items():

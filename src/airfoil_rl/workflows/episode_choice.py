@@ -8,10 +8,12 @@ from pathlib import Path
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import Label
 from airfoil_rl.storage.run_folder import RunFolder, episode_number
+from airfoil_rl.task.rows import Rows, usable
 
 Numbers = str | Iterable[int]
 """Episode numbers, or a text such as `1,4-6,20-`."""
 
+STILL_AIR_CP = 0.05
 _RANGE = re.compile(r"(\d{1,18})\s*(?:([-–])\s*(\d{0,18}))?")
 
 
@@ -46,6 +48,12 @@ def why_log_does_not_fit(label: Label, rate_hz: float, taps: Iterable[float]) ->
     if missing := [tap for tap in taps if tap not in label.taps]:
         return f"a tap at x/c {missing[0]} is needed, and it has only {list(label.taps)}"
     return None
+
+
+def in_wind(rows: Rows) -> bool:
+    """Whether there are usable rows, and not those of a calibration in still air."""
+    cp = rows["cp"][usable(rows)]
+    return len(cp) > 1 and bool(abs(cp).mean() > STILL_AIR_CP)
 
 
 def _kind(path: Path) -> str:

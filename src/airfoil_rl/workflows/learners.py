@@ -1,17 +1,27 @@
 """Builds the learner that a config asks for, in whichever process is to run it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING
 
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.runtime.learner import Learner
 from airfoil_rl.storage.episode_file import read_episode
+from airfoil_rl.task.reward_plugin import enable_plugin
+
+if TYPE_CHECKING:
+    from airfoil_rl.learning.online import OnlineLearner
+
+PROGRESS_EVERY_S = 10
 
 
 @dataclass(frozen=True)
 class LearnerRecipe:
+    """torch is imported within the methods, so that only a process that learns loads it."""
+
     config: Config
     start_from: Policy | None = None
     state: Path | None = None
@@ -19,11 +29,28 @@ class LearnerRecipe:
     """Logged episodes with which to fill the replay buffer."""
 
     def __call__(self) -> Learner:
-        # Here, so that only the process that learns loads torch.
         from airfoil_rl.learning.online import OnlineLearner
 
         learner = OnlineLearner(self.config, start_from=self.start_from, state=self.state)
+        self._fill(learner)
+        return learner
+
+    def learn_offline(self, say: Callable[[str], None]) -> Learner:
+        """A new learner that has learned from the episodes alone."""
+        from airfoil_rl.learning.offline import OfflineLearner
+
+        learner = OfflineLearner(self.config, start_from=self.start_from)
+        self._fill(learner)
+        say(f"Learning from {len(learner.buffer):,} logged steps, with no rig.")
+        said_s = monotonic()
+        for done in learner.study():
+            if monotonic() - said_s > PROGRESS_EVERY_S:
+                say(f"{done:.0%} of {self.config.offline.updates:,} updates")
+                said_s = monotonic()
+        return learner
+
+    def _fill(self, learner: "OnlineLearner") -> None:
+        enable_plugin(self.config)
         for path in self.episodes:
             episode = read_episode(path, weights=False)
             learner.remember(episode.rows, episode.label.taps)
-        return learner

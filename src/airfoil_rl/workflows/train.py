@@ -1,20 +1,28 @@
-"""Learn a policy online, from the start or from where a run stopped."""
+"""Learn a policy: from the start, from logs, or from where a run stopped."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
 from airfoil_rl.config.settings import Config
+from airfoil_rl.config.task import PluginReward
+from airfoil_rl.controllers.base import Controller
+from airfoil_rl.controllers.excitation import Excitation
 from airfoil_rl.controllers.exploration import ExploringController
-from airfoil_rl.controllers.policy import PolicyController
+from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.errors import ConfigError
+from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.reward import rewards
+from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.bench import Bench, Operator, derive_seed, flow_needed_s, open_bench
+from airfoil_rl.workflows.borrowing import MOST_S, borrowed_paths, choose_logs, copied_into
 from airfoil_rl.workflows.learners import LearnerRecipe
 from airfoil_rl.workflows.policies import check_fit, find_policy
 from airfoil_rl.workflows.schedule import Contest, Step, schedule, steps_left
@@ -28,7 +36,7 @@ class TrainResult:
     episodes: list[EpisodeSummary]
     """Those of this call, in order."""
     best: dict[Flow, Metrics]
-    """The tests that chose the best policy, by condition."""
+    """The tests that chose the best policy, by condition; none if it was learned offline."""
     flow_s: float
     """Wind-on time of this call's episodes, rests and tests included."""
     missed_deadlines: int
@@ -42,26 +50,66 @@ def train(
     overrides: Overrides = (),
     realtime: bool = False,
     init: Path | str | None = None,
+    from_runs: Sequence[Path | str] | Path | str = (),
+    offline: bool = False,
     operator: Operator | None = None,
+    say: Callable[[str], None] = lambda _: None,
 ) -> TrainResult:
-    """Train into the new run folder `out`; with `init`, going on from that run or policy."""
+    """Train into the new run folder `out`; with `init`, going on from that run or policy.
+
+    It first learns from the logs of `from_runs`, and tells `say` what it took from them.
+    If `offline`, that is all: no rig is opened, and the policy is untested.
+    """
     settings = load_config(config, overrides)
     if seed is not None:
         settings = load_config(settings, {"seed": seed})
+    sources = [from_runs] if isinstance(from_runs, Path | str) else from_runs
+    if offline and not sources:
+        raise ConfigError("--offline learns from logs alone; name their runs with --from")
     start_from = find_policy(init).policy if init is not None else None
     if start_from:
         check_fit(start_from, settings)
-    (operator or Operator()).check_can_set(settings, settings.training_flows)
-    steps = list(schedule(settings))
-    with open_bench(
-        settings,
-        RunFolder.create(out, settings, "train"),
-        realtime=realtime,
-        planned_s=flow_needed_s(settings, len(steps)),
-        learner=LearnerRecipe(settings, start_from),
-        operator=operator,
-    ) as bench:
-        return _follow(bench, steps, Contest(settings), explored_s=0.0)
+    enable_plugin(settings)
+    if not offline:
+        (operator or Operator()).check_can_set(settings, settings.training_flows)
+        calibration_for(settings)
+    borrowed = choose_logs(sources, settings)
+    for note in borrowed.notes:
+        say(note)
+    if start_from or sources:
+        settings = _with_head_start(settings, borrowed.duration_s)
+
+    with RunFolder.create(out, settings, "train") as folder, copied_into(folder, borrowed):
+        recipe = LearnerRecipe(settings, start_from, episodes=borrowed_paths(folder))
+        if sources:
+            policy = _learn_offline(recipe, folder, say)
+            recipe = replace(recipe, state=folder.learner_path)
+            if offline:
+                for path in (folder.last_policy_path, folder.best_policy_path):
+                    save_policy(path, policy, settings)
+                return TrainResult(folder.path, settings.rig.simulated, [], {}, 0.0, 0)
+        steps = list(schedule(settings))
+        with open_bench(
+            settings,
+            nullcontext(folder),
+            realtime=realtime,
+            planned_s=flow_needed_s(settings, len(steps)),
+            learner=recipe,
+            operator=operator,
+        ) as bench:
+            return _follow(bench, steps, Contest(settings), explored_s=0.0)
+
+
+def _with_head_start(config: Config, borrowed_s: float) -> Config:
+    """No random start, and room for the logs. As settings, these hold across a resume too."""
+    buffer_s = min(config.agent.buffer_s + math.ceil(borrowed_s), 2 * MOST_S)
+    return load_config(config, {"agent.random_start_s": 0, "agent.buffer_s": buffer_s})
+
+
+def _learn_offline(recipe: LearnerRecipe, folder: RunFolder, say: Callable[[str], None]) -> Policy:
+    learner = recipe.learn_offline(say)
+    learner.save(folder.learner_path)
+    return learner.policy()
 
 
 def resume(
@@ -70,8 +118,13 @@ def resume(
     overrides: Overrides = (),
     realtime: bool = False,
     operator: Operator | None = None,
+    plugin: str | None = None,
 ) -> TrainResult:
-    """Go on with a run after any stop. Raise `training.episodes` to extend a finished one."""
+    """Go on with a run after any stop. Raise `training.episodes` to extend a finished one.
+
+    If the run's reward is a plug-in, `plugin` must name it: a run alone cannot ask for code to run.
+    """
+    _allow_plugin(RunFolder.existing(run), plugin)
     with RunFolder.existing(run).hold() as folder:
         settings = resumed_config(folder, overrides)
         (operator or Operator()).check_can_set(settings, settings.training_flows)
@@ -94,18 +147,35 @@ def resume(
                 f"{folder.path} has finished its {settings.training.episodes} episodes; "
                 "to go on, raise the number with --set training.episodes=N"
             )
-        state = folder.learner_path if folder.learner_path.exists() or exploring else None
+        recipe = LearnerRecipe(settings, episodes=[*borrowed_paths(folder), *exploring])
+        if recipe.episodes and not exploring and not folder.learner_path.exists():
+            _learn_offline(recipe, folder, say=lambda _: None)
+        if exploring or folder.learner_path.exists():
+            recipe = replace(recipe, state=folder.learner_path)
         with open_bench(
             settings,
             nullcontext(folder),
             realtime=realtime,
             planned_s=flow_needed_s(settings, len(steps)),
-            learner=LearnerRecipe(settings, state=state, episodes=exploring),
+            learner=recipe,
             operator=operator,
         ) as bench:
             bench.status.warnings.extend(f"Left out: {error}" for error in damaged)
             folder.save_config(settings)
             return _follow(bench, steps, contest, explored_s)
+
+
+def _allow_plugin(folder: RunFolder, plugin: str | None) -> None:
+    config = folder.config()
+    reward = config.reward
+    if isinstance(reward, PluginReward) and plugin != reward.name:
+        raise ConfigError(
+            f"{folder.path} learns from the reward plug-in {reward.name!r}, with the options "
+            f"{reward.options}. To run that code, add --plugin {reward.name}"
+        )
+    if plugin and not isinstance(reward, PluginReward):
+        raise ConfigError(f"{folder.path} uses no reward plug-in; drop --plugin")
+    enable_plugin(config)
 
 
 def resumed_config(folder: RunFolder, overrides: Overrides) -> Config:
@@ -132,11 +202,18 @@ def _follow(
         bench.move_to(step.flow)
         if step.kind == "test":
             test = bench.run_episode(PolicyController(policy, taps), "test", explored_s=explored_s)
+            if test.metrics.mean_reward is None:
+                # Now that the episode is saved, a plug-in that failed on it may end the run.
+                rewards(test.rows, taps, config.reward)
             if contest.enter(test):
                 save_policy(run.best_policy_path, policy, config)
         else:
             seed = derive_seed(config.seed, bench.recorder.next_number)
-            explorer = ExploringController(policy, taps, config.agent, explored_s, seed)
+            explorer: Controller = (
+                Excitation(config.task, seed)
+                if config.training.excite
+                else ExploringController(policy, taps, config.agent, explored_s, seed)
+            )
             episode = bench.run_episode(explorer, "train", learn=True, explored_s=explored_s)
             explored_s += episode.duration_s
             policy = bench.session.checkpoint(run.learner_path)

@@ -1,0 +1,126 @@
+"""The episodes of other runs that `train --from` learns from."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.storage.episode import Episode
+from airfoil_rl.storage.files import write_atomically, writing
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.reward import rewards
+from airfoil_rl.workflows.episode_choice import in_wind, why_log_does_not_fit
+from airfoil_rl.workflows.replay import review
+
+FOLDER = "borrowed"
+MOST_S = 50_000
+
+
+class _Log(NamedTuple):
+    path: Path
+    flow: Flow
+    duration_s: float
+    simulated: bool
+
+
+@dataclass
+class Borrowed:
+    paths: list[Path] = field(default_factory=list)
+    duration_s: float = 0.0
+    notes: list[str] = field(default_factory=list)
+    """What was taken from where, and what was not."""
+
+
+def choose_logs(runs: Sequence[Path | str], config: Config) -> Borrowed:
+    """Every wind-on episode of these runs or files; a log that cannot serve is refused."""
+    borrowed = Borrowed()
+    taken: set[Path] = set()
+    for run in runs:
+        logs = list(_fitting_logs(run, config, borrowed))
+        if not logs:
+            raise StorageError(
+                " ".join([f"{run} has no valid episode with the wind on.", *borrowed.notes])
+            )
+        # A policy does not see the condition, so other ones would only blur what it learns.
+        chosen = [log for log in logs if _is_trained_at(log.flow, config)] or logs
+        if len(chosen) < len(logs):
+            borrowed.notes.append(
+                f"Left out {len(logs) - len(chosen)} episodes of {run} at other conditions."
+            )
+        if chosen := [log for log in chosen if log.path.resolve() not in taken]:
+            taken.update(log.path.resolve() for log in chosen)
+            borrowed.paths += [log.path for log in chosen]
+            borrowed.duration_s += sum(log.duration_s for log in chosen)
+            borrowed.notes.append(_description(run, chosen))
+    return borrowed
+
+
+@contextmanager
+def copied_into(run: RunFolder, borrowed: Borrowed) -> Iterator[None]:
+    """Give the run its own copies, so that it can resume wherever the originals go."""
+    folder = run.path / FOLDER
+    try:
+        if borrowed.paths:
+            with writing(folder):
+                folder.mkdir()
+                for number, path in enumerate(borrowed.paths, 1):
+                    write_atomically(folder / f"{number:06d}.h5", path.read_bytes())
+            notes = "".join(f"{note}\n" for note in borrowed.notes)
+            write_atomically(folder / "sources.txt", notes.encode(errors="replace"))
+        yield
+    except BaseException:
+        # A run that has logged nothing is discarded, and these copies would block the next try.
+        if not any(run.episodes_path.iterdir()):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def borrowed_paths(run: RunFolder) -> list[Path]:
+    return sorted((run.path / FOLDER).glob("[0-9]*.h5"))
+
+
+def _fitting_logs(run: Path | str, config: Config, borrowed: Borrowed) -> Iterator[_Log]:
+    read_s = borrowed.duration_s
+    for each in review(run, on_damage=lambda error: borrowed.notes.append(f"Left out: {error}")):
+        episode, label = each.episode, each.episode.label
+        if not in_wind(episode.active):
+            continue
+        if reason := _why_unfit(episode, config):
+            raise ConfigError(f"Cannot learn from {each.path}: {reason}")
+        # A plug-in that cannot score these logs should fail now.
+        rewards(episode.rows, label.taps, config.reward)
+        if (read_s := read_s + episode.duration_s) > MOST_S:
+            raise ConfigError(f"The logs hold over {MOST_S:,} s of flow; give fewer")
+        yield _Log(each.path, label.flow, episode.duration_s, label.config.rig.simulated)
+
+
+def _why_unfit(episode: Episode, config: Config) -> str | None:
+    most_volts = float(episode.active["volts"].max())
+    if most_volts > np.float32(config.limits.max_volts):
+        return (
+            f"its commands reach {most_volts:.3g} V, "
+            f"and limits.max_volts is {config.limits.max_volts:g}"
+        )
+    taps = (*config.observation.taps, config.reward.tap)
+    return why_log_does_not_fit(episode.label, config.loop.rate_hz, taps)
+
+
+def _is_trained_at(flow: Flow, config: Config) -> bool:
+    wanted = [(each.aoa_deg, each.speed_mps) for each in config.training_flows]
+    return (flow.aoa_deg, flow.speed_mps) in wanted
+
+
+def _description(run: Path | str, logs: Sequence[_Log]) -> str:
+    origins = " and ".join(sorted({"SIMULATED" if log.simulated else "measured" for log in logs}))
+    conditions = "; ".join(dict.fromkeys(str(log.flow) for log in logs))
+    return (
+        f"Read {run}: {sum(log.duration_s for log in logs):.0f} s of {origins} flow "
+        f"in {len(logs)} episodes, at {conditions}."
+    )
