@@ -63,8 +63,8 @@ class FirmwareEmulator(LinuxI2cEmulator):
 
     def _serve_chips(self, bus, path):
         super()._serve_chips(bus, path)
-        self._near, self.terminal = os.openpty()
-        for end in (self._near, self.terminal):
+        self.line, self.terminal = os.openpty()
+        for end in (self.line, self.terminal):
             self._stack.callback(os.close, end)
         tty.setraw(self.terminal)
         path.symlink_to(os.ttyname(self.terminal))
@@ -74,8 +74,8 @@ class FirmwareEmulator(LinuxI2cEmulator):
     def boot(self, **environment):
         self.firmware = subprocess.Popen(
             [MICROPYTHON, "-c", f"import machine; execfile({str(firmware_path())!r})"],
-            stdin=self._near,
-            stdout=self._near,
+            stdin=self.line,
+            stdout=self.line,
             env={**self.environment, "MICROPYPATH": str(BOARD), **environment},
         )
         self._stack.callback(self.firmware.wait)

@@ -12,7 +12,9 @@ from airfoil_rl.config.section import Section
 
 def canonical_path(port: str) -> str:
     """The same name for every symlink to a port. Windows' COM3 is no path."""
-    return os.path.realpath(port) if "/" in port else port.upper()
+    if "/" in port:
+        return os.path.realpath(port)
+    return port.upper() if port.lower().startswith("com") else port
 
 
 class TimedLink(Section):

@@ -57,7 +57,7 @@ class BridgeBus(Bus):
 
     def __init__(self, link: BridgeLink) -> None:
         self.place = f"the bridge at {link.bridge}"
-        self._port = SerialPort(link.bridge)
+        self._port = SerialPort(link.bridge, link.timeout_s)
         self._timeout_s = link.timeout_s
         # A reply to a killed process may still come, and must not match our first request.
         self._sequence = int.from_bytes(os.urandom(2))
@@ -85,8 +85,8 @@ class BridgeBus(Bus):
 
     def _exchange(self, payload: bytes) -> bytes:
         self._sequence = (self._sequence + 1) & 0xFFFF
-        self._port.send(frame(REQUEST_SYNC, self._sequence, payload))
         deadline = time.monotonic() + self._timeout_s
+        self._port.send(frame(REQUEST_SYNC, self._sequence, payload))
         received = b""
         while arrived := self._port.receive(deadline):
             received = received[-MAX_FRAME:] + arrived

@@ -56,7 +56,7 @@ class Mcp4725(I2cDac):
             return [self._bus.watchdog]
         text = (
             f"The MCP4725 powers up at {stored * self._volts_per_code:.2f} V, which can open the "
-            "valve. Store 0 V once: airfoil-rl check --store-safe-power-on"
+            "valve. Store 0 V once: airfoil-rl check --config FILE --store-safe-power-on"
         )
         return [Finding("warning", text), self._bus.watchdog]
 

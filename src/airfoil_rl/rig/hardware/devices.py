@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
 
 class Device(ABC):
-    """Every call returns within about 50 ms, and raises DeviceError if an exchange fails."""
+    """Every call returns within about 50 ms, and raises an exception if an exchange fails."""
 
     name: str
     """How messages name it, such as 'the valve output at 10.0.0.5:502'."""

@@ -1,11 +1,10 @@
 """Choosing the driver for a section of the settings, and the link under it."""
 
-from importlib.metadata import entry_points
 from typing import Any
 
+from airfoil_rl.config.installed import load_plugin
 from airfoil_rl.config.links import BridgeLink, BusLink, RtuLink, TcpLink
 from airfoil_rl.config.plugins import Plugin
-from airfoil_rl.config.section import suggest
 from airfoil_rl.config.sensors import ChipSensors, ModbusSensors, SensorSettings
 from airfoil_rl.config.valves import (
     Gp8403Valve,
@@ -14,7 +13,7 @@ from airfoil_rl.config.valves import (
     ModbusValve,
     ValveSettings,
 )
-from airfoil_rl.errors import RigError
+from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.rig.hardware.bridge import BridgeBus
 from airfoil_rl.rig.hardware.dacs import Gp8403, Mcp4725
 from airfoil_rl.rig.hardware.devices import Device, Sensors, Valve
@@ -76,14 +75,10 @@ class Drivers:
         return self._buses[link.name]
 
     def _plugin(self, group: str, settings: Plugin) -> Any:
-        installed = entry_points(group=group)
-        if settings.name not in installed.names:
-            raise RigError(
-                f"No driver '{settings.name}' is installed in the entry point group {group}; "
-                f"{suggest(settings.name, installed.names)}"
-            )
         try:
-            device = installed[settings.name].load()(**settings.options)
+            device = load_plugin(group, settings.name)(**settings.options)
+        except ConfigError as error:
+            raise RigError(str(error)) from error
         except Exception as error:  # A lab's code may raise anything.
             raise RigError(f"The driver '{settings.name}' failed to open: {error!r}") from error
         device.name = getattr(device, "name", f"the {settings.name} device")

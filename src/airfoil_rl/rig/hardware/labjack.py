@@ -11,6 +11,7 @@ from airfoil_rl.rig.hardware.modbus_links import READ_HOLDING, Request
 DAC = (1000, 1002)
 TEST, TEST_VALUE = 55100, 0x00112233
 WATCHDOG_ENABLE = 61600
+WATCHDOG_ADVANCED = 61602
 WATCHDOG_TIMEOUT_S = 61604
 WATCHDOG_STRICT_ENABLE = 61610
 WATCHDOG_STRICT_KEY = 61612
@@ -40,6 +41,7 @@ class LabJackDac(RegisterValve):
         self.name = f"the LabJack's DAC{settings.dac} at {unit.place}"
         self._watchdog_s = settings.watchdog_s
         self._armed = {
+            WATCHDOG_ADVANCED: 0,  # Else a timeout can restore the power-up voltage.
             WATCHDOG_TIMEOUT_S: settings.watchdog_s,
             WATCHDOG_STRICT_ENABLE: 1,
             WATCHDOG_STRICT_KEY: KEY,

@@ -23,7 +23,7 @@ READ_HOLDING, READ_INPUT, WRITE_ONE, WRITE_MANY = 3, 4, 6, 16
 REFUSED = 0x80
 REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure"}
 RTU_OVERHEAD = 3
-RECONNECT_AFTER_S = 0.4
+MOST_UNANSWERED = 3
 LINGER = struct.Struct("HH" if sys.platform == "win32" else "ii")
 
 # Else it prints each damaged frame, which the loop counts and reports in its own words.
@@ -86,7 +86,7 @@ class TcpConnection:
         self._socket: socket.socket | None = None
         self._received = b""
         self._transaction = 0
-        self._heard_at = 0.0
+        self._unanswered = 0
 
     def wire_s(self, request: Request) -> float:
         return 0
@@ -100,9 +100,9 @@ class TcpConnection:
             connection.sendall(self._framer.encode(request.pdu, unit, self._transaction))
             return self._reply(connection, deadline)
         except TimeoutError:
-            # One connection keeps commands in order, so it is given up only if it is cut
-            # off in mid-frame or long silent.
-            if self._received or time.monotonic() - self._heard_at > RECONNECT_AFTER_S:
+            # One connection keeps commands in order, but 0 V must not queue behind many.
+            self._unanswered += 1
+            if self._received or self._unanswered >= MOST_UNANSWERED:
                 self._drop()
             raise no_reply(timeout_s) from None
         except (OSError, UnicodeError) as error:
@@ -110,7 +110,7 @@ class TcpConnection:
             raise DeviceError(getattr(error, "strerror", None) or str(error)) from error
 
     def close(self) -> None:
-        if self._socket and time.monotonic() - self._heard_at < RECONNECT_AFTER_S:
+        if self._socket and not self._unanswered:
             with suppress(OSError):
                 self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, LINGER.pack(0, 0))
         self._drop()
@@ -127,7 +127,6 @@ class TcpConnection:
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         # If this process is killed, the kernel must not deliver its last command later.
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, LINGER.pack(1, 0))
-        self._heard_at = time.monotonic()
         return self._socket
 
     def _reply(self, connection: socket.socket, deadline: float) -> bytes:
@@ -140,14 +139,14 @@ class TcpConnection:
                 size, _, transaction, pdu = frame
                 self._received = self._received[size:]
                 if transaction == self._transaction:
-                    self._heard_at = time.monotonic()
+                    self._unanswered = 0
                     return pdu
         raise TimeoutError
 
     def _drop(self) -> None:
         if self._socket:
             self._socket.close()
-        self._socket, self._received = None, b""
+        self._socket, self._received, self._unanswered = None, b"", 0
 
 
 def find_rtu_reply(received: bytes, unit: int, request: Request) -> bytes | None:
@@ -174,7 +173,7 @@ class RtuConnection:
 
     def __init__(self, link: RtuLink) -> None:
         self._link = link
-        self._port = SerialPort(link.serial, link.baud, link.parity, link.stop_bits)
+        self._port = SerialPort(link.serial, link.timeout_s, link.baud, link.parity, link.stop_bits)
         self._framer = FramerRTU(DecodePDU(is_server=False))
         self._quiet_at = 0.0
         self._units_behind: set[int] = set()
@@ -227,8 +226,8 @@ class RtuConnection:
     def _ask(self, unit: int, request: Request, timeout_s: float) -> bytes:
         if (wait_s := self._quiet_at - time.monotonic()) > 0:
             time.sleep(wait_s)
-        self._port.send(self._framer.encode(request.pdu, unit, 0))
         deadline = time.monotonic() + self._characters_s(request) + timeout_s
+        self._port.send(self._framer.encode(request.pdu, unit, 0))
         received = b""
         while arrived := self._port.receive(deadline):
             self._quiet_at = time.monotonic() + self._link.silence_s

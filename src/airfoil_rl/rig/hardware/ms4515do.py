@@ -14,6 +14,8 @@ FRAME_SIZE = 4
 TOP_COUNT = 16383
 TOP_TEMPERATURE_COUNT = 2047
 MAX_DISAGREEMENT_COUNTS = 255
+ERROR_BAND = 0.04
+"""The share of the span by which a pressure in range can read outside it, at worst."""
 
 
 class Frame(NamedTuple):
@@ -34,33 +36,31 @@ class Frame(NamedTuple):
         return 200 * self.temperature_count / TOP_TEMPERATURE_COUNT - 50
 
     def pressure_pa(self, part: Part) -> float:
-        share = (self.pressure_count / TOP_COUNT - part.margin) / (1 - 2 * part.margin)
-        return part.low_pa + share * (part.high_pa - part.low_pa)
+        return part.low_pa + self._share_of_span(part) * (part.high_pa - part.low_pa)
 
-    def problem(self, may_be_stale: bool = False) -> str:
+    def _share_of_span(self, part: Part) -> float:
+        return (self.pressure_count / TOP_COUNT - part.margin) / (1 - 2 * part.margin)
+
+    def problem(self, part: Part, may_be_stale: bool = False) -> str:
         if self.status == FAULT:
             return "reports a fault, which lasts until its power is cycled"
         if self.status == RESERVED:
             return "is in command mode"
         if self.temperature_count in (0, TOP_TEMPERATURE_COUNT):
             return "sent a railed frame, a sign of a bus glitch"
-        if self.pressure_count in (0, TOP_COUNT):
-            return "is railed: the pressure is beyond its range"
+        if not -ERROR_BAND <= self._share_of_span(part) <= 1 + ERROR_BAND:
+            return "reads a pressure beyond its range"
         return "has no new sample (stale)" if self.status == STALE and not may_be_stale else ""
 
 
-def problem_in(frames: list[Frame]) -> str:
+def problem_in(frames: list[Frame], part: Part) -> str:
     """Why a reading is bad, if so. A second frame follows too soon to be always fresh."""
     first, last = frames[0], frames[-1]
-    if problem := first.problem() or last.problem(may_be_stale=True):
+    if problem := first.problem(part) or last.problem(part, may_be_stale=True):
         return problem
-    # A stale frame repeats the sample exactly; a fresh one is half a millisecond newer.
-    allowed = 0 if last.status == STALE else MAX_DISAGREEMENT_COUNTS
-    return (
-        "sent two frames that disagree"
-        if abs(first.pressure_count - last.pressure_count) > allowed
-        else ""
-    )
+    if abs(first.pressure_count - last.pressure_count) > MAX_DISAGREEMENT_COUNTS:
+        return "sent two frames that disagree"
+    return ""
 
 
 def label(channel: ChipChannel, part: Part) -> str:
@@ -100,13 +100,18 @@ class Ms4515doSensors(Sensors):
             if select is not None and results[select] is None:
                 # Whatever answered was on the channel before.
                 problem = f"is behind a TCA9548A at {self._mux_address:#04x} that does not answer"
+            elif None in results[reads]:
+                problem = "does not answer"
             else:
-                problem = "does not answer" if None in results[reads] else problem_in(frames)
+                problem = problem_in(frames, part)
             if problem:
                 problems.setdefault(problem, []).append(name)
             else:
                 temperatures.append(frames[0].temperature_c)
             pressures.append(math.nan if problem else frames[0].pressure_pa(part))
+        for names in problems.values():
+            if len(names) == len(self._chips) > 1:
+                names[:] = ["every sensor"]
         return Sample(
             pressures,
             fmean(temperatures) if temperatures else math.nan,

@@ -26,8 +26,9 @@ TIGHT_SHARE, FULL_SHARE = 0.7, 0.9
 def naming(device: Device) -> Iterator[None]:
     try:
         yield
-    except (DeviceError, OSError) as error:
-        raise DeviceError(f"{device.name}: {error}") from error
+    except Exception as error:  # A lab's driver may raise its vendor's own exceptions.
+        cause = error if isinstance(error, DeviceError | OSError) else repr(error)
+        raise DeviceError(f"{device.name}: {cause}") from error
 
 
 def retry(attempt: Callable[[], None], until: float) -> None:
@@ -91,6 +92,12 @@ class HardwareRig(Rig):
             (low, high) if tap.sign > 0 else (-high, -low)
             for tap, (low, high) in zip(taps, self._sensors.ranges_pa, strict=False)
         ]
+
+    @property
+    def speed_fixes(self) -> list[str]:
+        """What would shorten the time on the links."""
+        fixes = (device.speed_fix for device in (self._sensors, self._valve))
+        return list(dict.fromkeys(filter(None, fixes)))
 
     def read(self) -> Reading:
         with naming(self._sensors):
@@ -169,16 +176,13 @@ class HardwareRig(Rig):
             raise DeviceError(problem)
 
     def _time_budget(self) -> list[Finding]:
-        devices = [device for device in (self._sensors, self._valve) if device.wire_s]
-        if not devices:
+        if not (wire_s := self._sensors.wire_s + self._valve.wire_s):
             return []
-        wire_s = sum(device.wire_s for device in devices)
         tick_ms = 1000 / self._rate_hz
         text = f"The links need at least {wire_s * 1000:.1f} ms of each {tick_ms:.3g} ms tick."
         share = wire_s * self._rate_hz
         if share <= TIGHT_SHARE:
             return [Finding("note", text)]
-        fixes = dict.fromkeys(device.speed_fix for device in devices if device.speed_fix)
-        fixes[f"lower loop.rate_hz to {math.floor(TIGHT_SHARE / wire_s)}"] = None
+        fixes = [*self.speed_fixes, f"lower loop.rate_hz to {math.floor(TIGHT_SHARE / wire_s)}"]
         text += f" To make room: {'; or '.join(fixes)}."
         return [Finding("error" if share > FULL_SHARE else "warning", text)]

@@ -19,7 +19,6 @@ else:
     PORT_ERRORS = (OSError, ValueError, termios.error)
 
 POLL_S = 0.002
-WRITE_TIMEOUT_S = 0.01
 USB_SERIAL_FOLDER = Path("/sys/bus/usb-serial/devices")
 HINTS = {
     errno.EAGAIN: "another program has the port open",
@@ -30,14 +29,14 @@ HINTS = {
 
 class SerialPort:
     def __init__(
-        self, path: str, baud: int = 115200, parity: str = "N", stop_bits: int = 1
+        self, path: str, timeout_s: float, baud: int = 115200, parity: str = "N", stop_bits: int = 1
     ) -> None:
         self._port = serial.Serial(
             baudrate=baud,
             parity=parity,
             stopbits=stop_bits,
             timeout=POLL_S,
-            write_timeout=WRITE_TIMEOUT_S,
+            write_timeout=timeout_s,
             exclusive=True,
         )
         self._port.port = self._path = path

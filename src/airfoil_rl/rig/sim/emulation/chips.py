@@ -98,7 +98,7 @@ class Mcp4725(Chip):
         self._set(self.stored_code)
 
     def read(self, size: int) -> bytes:
-        code = round(self._bench.volts / self._supply_volts * 4096)
+        code = min(round(self._bench.volts / self._supply_volts * 4096), 4095)
         ready = b"\xc0" if time.monotonic() >= self._busy_until else b"\x40"
         return (ready + (code << 4).to_bytes(2) + self.stored_code.to_bytes(2))[:size]
 

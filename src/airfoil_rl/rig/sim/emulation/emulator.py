@@ -56,10 +56,14 @@ class Emulator:
         )
         if problem := self._sim.flow_problem(config.flow):
             raise ConfigError(f"Cannot emulate this config: {problem}")
-        if isinstance(given, HardwareSettings) and not protocol:
-            self._rig = given
-        else:
+        if not isinstance(given, HardwareSettings):
             self._rig = stand_in(config, protocol or "tcp", pitot)
+        elif protocol:
+            self._rig = stand_in(config, protocol, pitot or given.has_pitot)
+        elif pitot and not given.has_pitot:
+            raise ConfigError("This config names its own sensors; add rig.sensors.pitot to it")
+        else:
+            self._rig = given
         self.bench = Bench(Tunnel(self._sim, config.wing, config.flow, config.seed), config.flow)
         self.register_maps: list[RegisterMap] = []
         self.buses: list[ModelledBus] = []
@@ -72,7 +76,7 @@ class Emulator:
             rig = self._rig.model_dump()
             rig.update(emulated=True, calibration="none")
             for roles in self._roles_by_link():
-                link = self._serve([getattr(self._rig, role) for role in roles], roles[0])
+                link = self._serve([getattr(self._rig, role) for role in roles], "-".join(roles))
                 for role in roles:
                     is_i2c = link.keys() & {"bus", "bridge"}
                     rig[role]["link"] = link if is_i2c else rig[role]["link"] | link

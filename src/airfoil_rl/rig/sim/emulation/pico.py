@@ -1,21 +1,18 @@
 """A Pico on a pseudo-terminal: the bridge's own firmware file, run by this Python."""
 
 import builtins
-import select
 import time
 from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
-from unittest.mock import Mock
 
-import airfoil_rl
 from airfoil_rl.rig.hardware.i2c import FAST_HZ
 from airfoil_rl.rig.sim.emulation.chips import ModelledBus, nack
 from airfoil_rl.rig.sim.emulation.ports import PtyPort, sleep_until
 
-_PACKAGE = Path(airfoil_rl.__file__).resolve().parent
+_PACKAGE = Path(__file__).resolve().parents[3]
 # A wheel carries the firmware inside the package; a checkout keeps it in drivers/.
 _FOLDERS = (_PACKAGE, _PACKAGE.parents[1] / "drivers")
 
@@ -26,6 +23,13 @@ def firmware_path() -> Path:
 
 class PowerLostError(Exception):
     pass
+
+
+class OpenPin:
+    IN = PULL_UP = 0
+
+    def __init__(self, *_: int) -> None:
+        self.value = lambda: 1
 
 
 class Pico(PtyPort):
@@ -48,11 +52,10 @@ class Pico(PtyPort):
         modules = {
             "machine": SimpleNamespace(
                 I2C=lambda *_, **__: self,
-                Pin=Mock(),
+                Pin=OpenPin,
                 WDT=lambda **_: SimpleNamespace(feed=self._check_power),
             ),
-            "micropython": Mock(),
-            "select": select,
+            "micropython": SimpleNamespace(kbd_intr=lambda _: None),
             "sys": SimpleNamespace(stdin=stream, stdout=stream),
             "time": SimpleNamespace(
                 ticks_ms=lambda: int(time.monotonic() * 1000), ticks_diff=int.__sub__

@@ -1,0 +1,155 @@
+"""The host's end of the bridge, and the firmware itself under real MicroPython."""
+
+import os
+import random
+import select
+import threading
+from contextlib import closing
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from support.command import wait_until
+from support.devices import opened, read_fresh, scripted_serial, with_timeout
+
+from airfoil_rl.config.links import BridgeLink
+from airfoil_rl.errors import DeviceError
+from airfoil_rl.rig.hardware.bridge import REPLY_SYNC, REQUEST_SYNC, BridgeBus, find_reply, frame
+from airfoil_rl.rig.hardware.i2c import Transfer
+from airfoil_rl.rig.hardware.rig import shut_valve
+
+FULL_COMMAND = b"\x60\x02\x0f\xff"
+
+
+@pytest.fixture
+def pico(emulate):
+    emulator = emulate("firmware")
+    wait_until(lambda: emulator.bench.volts == 0, "the firmware to zero the DAC at boot")
+    return emulator
+
+
+def ask(pico, sent, sequence):
+    os.write(pico.terminal, sent)
+    received = b""
+    while (reply := find_reply(received, sequence)) is None:
+        assert select.select([pico.terminal], [], [], 20)[0], "no reply"
+        received += os.read(pico.terminal, 4096)
+    return reply
+
+
+def highest_volts(pico):
+    return max(event.volts for event in pico.bench.events[1:])
+
+
+def test_the_first_thing_at_boot_is_zero_volts(emulate):
+    emulator = emulate("firmware", source="pc-bridge")
+    wait_until(lambda: len(emulator.server.transfers) >= 17)
+    zeros = {(0x58, b"\x02\0\0"), (0x58, b"\x04\0\0"), (0x60, b"\0\0"), (0x67, b"\0\0")}
+    assert zeros < set(emulator.server.transfers[:17])
+
+
+def test_it_shuts_100_ms_after_the_last_command_even_as_its_clock_wraps(pico):
+    held_s = []
+    with opened(pico) as rig:
+        for _ in range(11):  # Over a second, so that the tick counter wraps.
+            rig.write(5)
+            wait_until(lambda: read_fresh(rig) and pico.bench.volts == 0)
+            writes = [event for event in pico.bench.events if event.kind == "write"]
+            at = max(index for index, event in enumerate(writes) if event.volts)
+            held_s.append(writes[at + 1].time_s - writes[at].time_s)
+    assert 0.095 < min(held_s) < 0.15
+
+
+def test_a_dac_powered_later_is_zeroed(pico):
+    pico.buses[0].chips[0x60, None].power_up()
+    wait_until(lambda: pico.bench.volts == 0)
+    assert highest_volts(pico) == 2.5
+
+
+def test_a_flood_of_noise_does_not_keep_the_valve_open(pico):
+    ask(pico, frame(REQUEST_SYNC, 1, FULL_COMMAND), 1)
+    noise = random.Random(0)
+    wait_until(lambda: os.write(pico.terminal, noise.randbytes(200)) and pico.bench.volts == 0)
+    assert highest_volts(pico) > 4.9
+
+
+def test_every_byte_value_passes(pico):
+    for value in range(256):
+        select_and_read = bytes([0x70, 1, value, 0xF0, 1])
+        sequence = value * 257
+        assert ask(pico, frame(REQUEST_SYNC, sequence, select_and_read), sequence)[2] == value
+
+
+def test_damaged_frames_are_ignored_and_the_next_is_answered(pico):
+    command = frame(REQUEST_SYNC, 0xFFFF, FULL_COMMAND)
+    sequences = iter(range(10_000))
+
+    @given(st.binary(max_size=30), st.integers(0, len(command) - 1), st.integers(0, 255))
+    def survives(noise, at, flip):
+        rest = bytes([command[at] ^ flip]) + command[at + 1 :] if flip else b""
+        sequence = next(sequences)
+        question = frame(REQUEST_SYNC, sequence, b"\xff\x01")
+        assert ask(pico, noise + command[:at] + rest + question, sequence) == b"\x01\x00"
+
+    survives()
+    assert highest_volts(pico) == 0
+
+
+def test_shutting_works_after_a_run_was_killed_in_mid_frame(pico):
+    os.write(pico.terminal, frame(REQUEST_SYNC, 1, FULL_COMMAND) + REQUEST_SYNC + b"\x02\x00\xff")
+    shut_valve(with_timeout(pico.config.rig))
+    assert highest_volts(pico) > 4.9
+    assert pico.bench.volts == 0
+
+
+def test_the_repl_pin_leaves_the_valve_shut(pico):
+    pico.firmware.kill()
+    pico.firmware.wait()
+    pico.bench.latch(5)
+    pico.boot(GROUNDED_PIN="22")
+    assert (pico.firmware.wait(), pico.bench.volts) == (0, 0)
+
+
+def test_opening_rides_out_a_silent_boot_and_its_banner(pico):
+    pico.firmware.kill()
+    pico.firmware.wait()
+    pico.bench.latch(5)
+    boot = threading.Timer(0.1, pico.boot)
+    boot.start()
+    os.write(pico.line, b"MicroPython v1.29.0; Raspberry Pi Pico\r\n>>> \xa5\x5b")
+    with opened(pico, timeout_s=0.05):
+        assert pico.bench.volts == 0
+    boot.join()
+
+
+def test_ticks_too_slow_for_the_watchdog_are_an_error(emulate):
+    with opened(emulate("bridge"), rate_hz=10) as rig:
+        assert rig.inspect()[0].severity == "error"
+
+
+def test_a_late_reply_is_not_the_next_one():
+    replies = []
+
+    def answer(request):
+        sequence = int.from_bytes(request[2:4], "little")
+        replies.append(frame(REPLY_SYNC, sequence, bytes([0, len(replies) + 1])))
+        return b"".join(replies) if len(replies) > 1 else b""
+
+    read = [Transfer(0x28, read_size=1)]
+    with (
+        scripted_serial(answer) as path,
+        closing(BridgeBus(BridgeLink(bridge=path, timeout_s=0.2))) as bus,
+    ):
+        with pytest.raises(DeviceError):
+            bus.run(read)
+        assert bus.run(read) == [b"\x02"]
+
+
+@given(st.integers(0, 65535), st.binary(max_size=255), st.binary(max_size=40), st.data())
+def test_a_reply_is_found_in_noise_unless_cut_or_damaged(sequence, payload, noise, data):
+    whole = frame(REPLY_SYNC, sequence, payload)
+    at = data.draw(st.integers(0, len(whole) - 1))
+    assert find_reply(noise + whole[:at] + whole + noise, sequence) == payload
+    damaged = whole[:at] + bytes([whole[at] ^ data.draw(st.integers(1, 255))]) + whole[at + 1 :]
+    for received in (whole[:at], damaged, frame(REPLY_SYNC, sequence ^ 1, payload)):
+        assert find_reply(received, sequence) is None

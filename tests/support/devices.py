@@ -1,0 +1,113 @@
+"""Opening drivers on an emulated rig, and scripting a device byte by byte."""
+
+import os
+import select
+import socket
+import threading
+import time
+import tty
+from contextlib import closing, contextmanager, suppress
+
+from airfoil_rl.config.hardware import HardwareSettings
+from airfoil_rl.rig.hardware.rig import HardwareRig
+
+PATIENT_S = 1
+
+
+def with_timeout(settings, timeout_s=PATIENT_S):
+    """By default, one so long that a busy machine cannot fail an exchange."""
+    data = settings.model_dump()
+    for role in ("sensors", "valve"):
+        if "timeout_s" in data[role].get("link", {}):
+            data[role]["link"]["timeout_s"] = timeout_s
+    return HardwareSettings(**data)
+
+
+def opened(emulator, timeout_s=PATIENT_S, rate_hz=100):
+    return closing(HardwareRig(with_timeout(emulator.config.rig, timeout_s), rate_hz))
+
+
+def read_fresh(rig):
+    time.sleep(0.003)  # The chips convert every 0.5 ms.
+    return rig.read()
+
+
+def modbus_rig(link, sensors=None, valve=None):
+    """The `rig` section for two float32 taps and a millivolt register."""
+    taps = [{"x_over_c": 0.4, "address": 0}, {"x_over_c": 0.9, "address": 2}]
+    modbus = {"driver": "modbus", "link": link}
+    return {
+        "kind": "hardware",
+        "calibration": "none",
+        "sensors": {**modbus, "encoding": "float32", "taps": taps, **(sensors or {})},
+        "valve": {
+            **modbus,
+            **{"address": 0, "encoding": "uint16", "counts_per_volt": 1000, **(valve or {})},
+        },
+    }
+
+
+@contextmanager
+def _serving(step):
+    stopping = threading.Event()
+
+    def serve():
+        while not stopping.is_set():
+            step()
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        stopping.set()
+        thread.join()
+
+
+@contextmanager
+def terminal():
+    """A raw pseudo-terminal: our end, and the path of the other."""
+    near, far = os.openpty()
+    tty.setraw(far)
+    try:
+        yield near, os.ttyname(far)
+    finally:
+        os.close(near)
+        os.close(far)
+
+
+@contextmanager
+def scripted_serial(answer):
+    """The path of a port on which `answer(request)` gives the bytes to send back."""
+    with terminal() as (near, path):
+
+        def step():
+            if select.select([near], [], [], 0.01)[0]:
+                os.write(near, answer(os.read(near, 4096)))
+
+        with _serving(step):
+            yield path
+
+
+@contextmanager
+def scripted_tcp(answer):
+    """The same on a loopback port, as a link; None hangs up."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        clients = []
+
+        def step():
+            for ready in select.select([listener, *clients], [], [], 0.01)[0]:
+                if ready is listener:
+                    clients.append(listener.accept()[0])
+                    continue
+                with suppress(ConnectionError):
+                    if (request := ready.recv(4096)) and (reply := answer(request)) is not None:
+                        ready.sendall(reply)
+                        continue
+                clients.remove(ready)
+                ready.close()
+
+        with _serving(step):
+            yield {"host": "127.0.0.1", "port": listener.getsockname()[1]}
+        for client in clients:
+            client.close()
