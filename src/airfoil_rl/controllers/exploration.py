@@ -9,7 +9,6 @@ from airfoil_rl.config.agent import Agent
 from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.task.rows import Floats
 
-
 REPEAT_CHANCE = 0.3
 """Of a random command being held for another step, which adds slower pulses to the mix."""
 

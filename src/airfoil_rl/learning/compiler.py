@@ -87,10 +87,17 @@ class _Recorder(TorchDispatchMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         operands = [self._operand(argument) for argument in args]
+        name = func.overloadpacket.__name__
+        if name.endswith("_") and args[0].nbytes < args[0].untyped_storage().nbytes():
+            raise NotImplementedError(f"{name} changes part of a tensor, which cannot be compiled")
         result = func(*args, **(kwargs or {}))
+        if not isinstance(result, Tensor | list | tuple):
+            raise NotImplementedError(
+                f"{name} takes a number out of a tensor, and out of the graph"
+            )
         tensors = [result] if isinstance(result, Tensor) else [t for t in result if t is not None]
-        name = func.overloadpacket.__name__.removesuffix("_")
-        nodes = translate(self.graph, name, operands, kwargs or {}, tuple(tensors[0].shape))
+        shape = tuple(tensors[0].shape)
+        nodes = translate(self.graph, name.removesuffix("_"), operands, kwargs or {}, shape)
         for node, tensor in zip(nodes, tensors, strict=True):
             self._values[_place(tensor)] = Value(node, tuple(tensor.shape)), tensor
         return result

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+import torch
+
+from airfoil_rl.learning.compiler import Compiled
+
+
+def test_held_tensors_are_untouched_by_compiling_and_stay_live():
+    total, gain = torch.ones(3), torch.ones(1)
+    accumulate = Compiled(lambda step: total.add_(step * gain), np.ones(3, "f4"))
+    assert total.tolist() == [1, 1, 1]
+
+    accumulate(np.array([1, 2, 3]))
+    gain.fill_(10)
+    accumulate(np.array([1, 0, 0]))
+    assert total.tolist() == [12, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("function", "name"),
+    [
+        (lambda total, step: total.add_(step.sin()), "sin"),
+        (lambda total, step: total.add_(step, alpha=2), "add"),
+        (lambda total, step: total.add_(step.sum().item()), "scalar"),
+        (lambda total, step: total[:2].mul_(2), "part of a tensor"),
+    ],
+)
+def test_what_cannot_be_repeated_faithfully_is_refused(function, name):
+    total = torch.zeros(3)
+    with pytest.raises(NotImplementedError, match=name):
+        Compiled(lambda step: function(total, step), np.ones(3, "f4"))
