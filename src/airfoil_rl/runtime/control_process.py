@@ -54,8 +54,8 @@ class ControlLoop:
                 ticker.order.controller.receive(update)
             self._advance(ticker, skip=False)
             self._exchange_heartbeats(in_episode=ticker.order is not None)
-            if ticker.order is None and not stopping:
-                self._between_episodes(ticker)
+            if ticker.order is None and not stopping and (order := board.orders.take()):
+                ticker.begin(order)
         if self._ending:
             raise self._ending
 
@@ -67,11 +67,10 @@ class ControlLoop:
             if order.learn:
                 self._board.learner_rows.put(row)
             self._board.log_rows.put(row)
-
-    def _between_episodes(self, ticker: Ticker) -> None:
-        gc.collect(0)
-        if order := self._board.orders.take():
-            ticker.begin(order)
+        # A failed exchange leaves reference cycles, and an episode can last for days.
+        # Collecting is quick, since all that predates the first tick is frozen.
+        if not skip and not (order and row["valid"][0]):
+            gc.collect()
 
     def _exchange_heartbeats(self, *, in_episode: bool) -> None:
         words = self._board.words

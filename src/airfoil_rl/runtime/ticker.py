@@ -124,7 +124,7 @@ class Ticker:
 
     def _count(self, stage: Stage) -> None:
         self.number += 1
-        if stage is Stage.LEAD_IN and not self.paused:
+        if stage is Stage.LEAD_IN:
             self._lead_in_left -= 1
         elif stage is Stage.ACTIVE:
             self._step += 1

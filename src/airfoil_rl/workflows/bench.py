@@ -142,7 +142,7 @@ class Bench:
         duration_s = loop.episode_s if duration_s is None else duration_s
         rest_ticks = loop.ticks(loop.rest_s if rest_s is None else rest_s)
         ticks = duration_s if math.isinf(duration_s) else loop.ticks(duration_s)
-        self._kind, self._ticks_due = kind, 0 if math.isinf(ticks) else ticks
+        self._kind, self._ticks_due = kind, ticks
         policy = controller.policy if type(controller) is PolicyController else None
         self.recorder.start(kind, flow, controller.describe(), policy, explored_s)
         lead_in_ticks = max(rest_ticks, self.config.task.history_ticks)
@@ -155,7 +155,12 @@ class Bench:
         self._show()
         if not (len(rows) and rows["stage"][-1] == Stage.CLOSING):
             return rows, None
-        reason = str(self.session.ending or "Ended early") if self._ticks_due > 0 else ""
+        ending = self.session.ending
+        # An endless episode is complete when stopped on request, but not when a fault ends it.
+        cut_off = self._ticks_due > 0 and not (
+            math.isinf(self._ticks_due) and isinstance(ending, Stopped | None)
+        )
+        reason = str(ending or "Ended early") if cut_off else ""
         return rows, self._saved(self.recorder.finish(reason))
 
     def save_in_flight(self, cause: BaseException | None) -> None:
