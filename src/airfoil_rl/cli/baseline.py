@@ -17,12 +17,8 @@ _SPECS = (
 def baseline(
     config: options.ConfigName,
     specs: Annotated[list[str] | None, typer.Argument(metavar="[SPEC]...", help=_SPECS)] = None,
-    aoa: Annotated[
-        list[float] | None, typer.Option(metavar="DEG", help="An angle; may be repeated.")
-    ] = None,
-    speed: Annotated[
-        list[float] | None, typer.Option(metavar="MPS", help="A speed; may be repeated.")
-    ] = None,
+    aoa: options.Aoa = None,
+    speed: options.Speed = None,
     episodes: Annotated[
         int, typer.Option(metavar="N", help="Episodes that score each baseline or winner.")
     ] = 3,

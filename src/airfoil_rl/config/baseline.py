@@ -88,7 +88,7 @@ class MapSpec(Section):
 class AutomatonSpec(Section):
     """A learning automaton that picks among the map's pulse trains."""
 
-    scheme: Literal["reward-inaction", "reward-penalty"] = "reward-inaction"
+    scheme: Literal["reward-inaction", "reward-penalty"] = "reward-penalty"
     """Whether a penalty changes nothing, or lowers the probability of the option tried."""
     budget_s: float | None = Field(None, gt=0, le=MAX_BUDGET_S)
     """Most tunnel time for its trials, rests included; by default a third of the map's."""

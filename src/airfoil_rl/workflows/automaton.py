@@ -21,7 +21,7 @@ from airfoil_rl.workflows.bench import Bench
 SHARE_OF_MAP = 1 / 3
 FEWEST_TRIALS = 5
 CONFIRMATIONS = 3
-_FLAWLESS = Metrics(attached_fraction=1.0, mean_reward=0.0)
+_FLAWLESS = Metrics(attached_fraction=1.0, mean_reward=math.inf)
 
 
 class AutomatonSearch(Search):

@@ -22,8 +22,7 @@ from airfoil_rl.workflows.baseline_map import PulseGrid, PulseMap
 from airfoil_rl.workflows.baseline_trials import Search, try_out
 from airfoil_rl.workflows.baseline_tuning import Tuning
 from airfoil_rl.workflows.bench import Bench, Operator, flow_needed_s, open_bench
-from airfoil_rl.workflows.evaluate import MOST_EPISODES, Evaluation
-from airfoil_rl.workflows.evaluate import conditions
+from airfoil_rl.workflows.evaluate import MOST_EPISODES, Evaluation, conditions
 
 MAX_BASELINES = 100
 _SEED_SALT = 2

@@ -7,7 +7,7 @@ from copy import deepcopy
 import numpy as np
 
 from airfoil_rl.config.settings import Config
-from airfoil_rl.config.task import ContinuousReward
+from airfoil_rl.config.task import DiscreteReward
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import Episode
@@ -60,12 +60,12 @@ def utility(
 ) -> float | None:
     """The inspector's rating of an outcome; None if no tick could be scored.
 
-    With a target Cp it is the mean reward. Otherwise attached flow rates from 0.5 to 1 by the
-    command that it saves, and separated flow below 0.5 by how often it was attached.
+    With the discrete reward, attached flow rates from 0.5 to 1 by the command that it saves, and
+    separated flow below 0.5 by how often it was attached. With any other, it is the mean reward.
     """
     if metrics.attached_fraction is None or metrics.command_fraction is None:
         return None
-    if isinstance(config.reward, ContinuousReward):
+    if not isinstance(config.reward, DiscreteReward):
         return metrics.mean_reward
     if metrics.attached_fraction < least_attached:
         return metrics.attached_fraction / 2

@@ -1,0 +1,85 @@
+"""`airfoil-rl sweep`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import command_line, rig_label
+from airfoil_rl.errors import AirfoilError, Stopped
+
+if TYPE_CHECKING:
+    from airfoil_rl.workflows.sweep import SweepResult
+
+_AGAIN = "The same command goes on with what is missing."
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="The sweep's settings and seeds.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Where it is kept; else runs/ and the file's name."),
+    ] = None,
+    workers: Annotated[
+        int | None, typer.Option(metavar="N", help="Local processes; else one per core, up to 8.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the file and state the time needed.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Train settings × seeds. Run it again to finish whatever is missing."""
+    from airfoil_rl.config.sweep import read_sweep
+
+    rigs = dict.fromkeys(rig_label(job.config) for job in read_sweep(file))
+    typer.echo(f"Read {file}: {' and '.join(rigs)}.", err=as_json)
+
+    from airfoil_rl.cli.operator import terminal_operator
+    from airfoil_rl.cli.output import print_json
+    from airfoil_rl.cli.views import view_for
+    from airfoil_rl.workflows import sweep as workflow
+
+    view = view_for(to_stderr=as_json)
+    try:
+        result = workflow.sweep(
+            file,
+            out,
+            workers=workers,
+            scheduler=scheduler,
+            dry_run=dry_run,
+            operator=terminal_operator(view),
+            say=view.say,
+        )
+    except Stopped as stop:
+        raise Stopped(f"{stop}. {_AGAIN}", stop.exit_code) from None
+    if as_json:
+        print_json(result.records)
+    elif result.summary and not dry_run:
+        _conclude(result)
+    if result.failures and not dry_run:
+        table = result.folder / "runs.csv"
+        raise AirfoilError(f"{len(result.failures)} of the runs failed; see {table}. {_AGAIN}")
+
+
+def _conclude(result: "SweepResult") -> None:
+    from airfoil_rl.cli.output import COLUMNS, print_table
+
+    summary = result.summary
+    width = max(len(row["variant"]) for row in summary)
+    first = {
+        "variant": ("variant", f"<{width}"),
+        "seeds": ("seeds", "d"),
+        "good_seeds": ("good", "d"),
+    }
+    print_table(summary, first | COLUMNS | {"median_good_after_s": ("good after s", "g")})
+    typer.echo(f"Means over seeds. Tables are in {result.folder}: summary.csv and runs.csv.")
+    if any(row["scored_on"] == "test" for row in summary):
+        typer.echo("Without `evaluate:`, the test that chose a policy also scores it, too kindly.")
+    versions = {part for run in result.records for part in run.get("code_version", "").split()}
+    if len(versions) > 1:
+        typer.echo("Warning: several versions of the code made these runs; see runs.csv.")
+    typer.echo(f"Next: {command_line('report', result.folder / 'runs')}/*")

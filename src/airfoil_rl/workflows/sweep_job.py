@@ -1,0 +1,145 @@
+"""One run of a sweep: what is left of it, doing that, and its result.
+
+All of it is read from the run's episodes, so a job can be stopped anywhere and taken up again.
+"""
+
+import json
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.settings import Config
+from airfoil_rl.config.sweep import Job
+from airfoil_rl.errors import AirfoilError, StorageError
+from airfoil_rl.storage.episode import Episode, pooled_metrics
+from airfoil_rl.storage.files import write_atomically, writing
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.workflows.bench import Operator, flow_needed_s
+from airfoil_rl.workflows.evaluate import evaluate
+from airfoil_rl.workflows.schedule import Contest, steps_left
+from airfoil_rl.workflows.status import flat_result
+from airfoil_rl.workflows.train import resume, train
+
+RESULT_FILE = "sweep-result.json"
+Record = dict[str, Any]
+
+
+class Progress:
+    """How far a job's folder has come."""
+
+    def __init__(self, job: Job, folder: Path) -> None:
+        self._job = job
+        self._contest = Contest(job.config)
+        self._evaluated: dict[Flow, list[Episode]] = defaultdict(list)
+        self._finished_kinds: list[str] = []
+        self._best_version: int | None = None
+        self._good_after_s: float | None = None
+        self._code_versions: set[str] = set()
+        run = RunFolder(folder)
+        self.is_begun = run.is_run
+        if self.is_begun and run.config() != job.config:
+            raise StorageError(f"{run.config_path} was changed outside the sweep; move that run")
+        # A damaged episode counts as not done, as it does for `train --resume`.
+        for episode in run.episodes(lambda _: None, weights=True) if self.is_begun else ():
+            if episode.complete:
+                self._count(episode)
+        self.steps = steps_left(job.config, self._finished_kinds)
+        self.evaluations = {
+            flow: wanted - len(self._evaluated[flow])
+            for flow, wanted in job.evaluations.items()
+            if wanted > len(self._evaluated[flow])
+        }
+
+    @property
+    def needed_s(self) -> float:
+        return flow_needed_s(self._job.config, len(self.steps) + sum(self.evaluations.values()))
+
+    def _count(self, episode: Episode) -> None:
+        label, version = episode.label, episode.label.controller.get("version")
+        if label.kind in ("train", "test"):
+            self._finished_kinds.append(label.kind)
+            self._code_versions.add(label.code_version)
+        if label.kind == "test":
+            if self._contest.enter(episode) and version != self._best_version:
+                self._best_version = version
+                self._evaluated.clear()
+            if self._good_after_s is None and self._best_is_good_everywhere():
+                self._good_after_s = label.explored_s
+        # Someone may also have evaluated this run by hand, on another rig or with other weights.
+        is_ours = version == self._best_version and label.config == _at(self._job, label.flow)
+        if label.kind == "evaluate" and is_ours:
+            self._evaluated[label.flow].append(episode)
+
+    def _best_is_good_everywhere(self) -> bool:
+        tests = self._contest.best_tests
+        return all(flow in tests and tests[flow].good for flow in self._job.config.training_flows)
+
+    def records(self) -> list[Record]:
+        """One for each condition."""
+        job = self._job
+        if not self._contest.best_tests:
+            raise AirfoilError("No test of this run had a tick that could be scored")
+        scores = {
+            flow: pooled_metrics(self._evaluated[flow][:episodes])
+            for flow, episodes in job.evaluations.items()
+        }
+        return [
+            flat_result(flow, job.config.rig.simulated, metrics)
+            | {
+                "scored_on": "evaluate" if scores else "test",
+                "episodes": job.evaluations.get(flow, 1),
+                "good_after_s": self._good_after_s,
+                "code_version": " ".join(sorted(self._code_versions)),
+            }
+            for flow, metrics in (scores or self._contest.best_tests).items()
+        ]
+
+
+def do_job(
+    job: Job,
+    folder: Path,
+    operator: Operator | None = None,
+    prepare: Callable[[Flow], None] | None = None,
+) -> None:
+    """Do what is left, and save the result. `prepare` gets the condition before the rig opens."""
+    progress, prepare = Progress(job, folder), prepare or (lambda _: None)
+    if progress.steps:
+        prepare(progress.steps[0].flow)
+        if progress.is_begun:
+            resume(folder, operator=operator)
+        else:
+            _clear_stub(folder)
+            train(job.config, folder, operator=operator)
+    for flow, episodes in progress.evaluations.items():
+        prepare(flow)
+        evaluate(folder, _at(job, flow), episodes=episodes, operator=operator)
+    result = {"evaluations": _wanted(job), "records": Progress(job, folder).records()}
+    write_atomically(folder / RESULT_FILE, json.dumps(result, indent=1).encode())
+
+
+def finished_records(job: Job, folder: Path) -> list[Record] | None:
+    """The saved result, if it answers what the job asks."""
+    try:
+        result = json.loads((folder / RESULT_FILE).read_bytes())
+        return list(result["records"]) if result["evaluations"] == _wanted(job) else None
+    except (OSError, ValueError, KeyError, TypeError):
+        return None
+
+
+def _wanted(job: Job) -> list[Record]:
+    return [flow.model_dump() | {"episodes": count} for flow, count in job.evaluations.items()]
+
+
+def _at(job: Job, flow: Flow) -> Config:
+    return job.config.model_copy(update={"flow": flow})
+
+
+def _clear_stub(folder: Path) -> None:
+    """A process killed while it made the folder leaves it with no config and no episode."""
+    episodes = RunFolder(folder).episodes_path
+    if episodes.is_dir() and not any(episodes.iterdir()):
+        with writing(folder):
+            shutil.rmtree(folder)
