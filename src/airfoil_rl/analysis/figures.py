@@ -41,6 +41,7 @@ _STYLE = {
     "legend.frameon": False,
     "lines.linewidth": 1.4,
     "lines.markersize": 4.5,
+    # Journals refuse Type 3 fonts. Embedding a face takes 0.1 s, so the figures use only one.
     "pdf.fonttype": 42,
     "svg.hashsalt": "airfoil-rl",
 }
@@ -60,8 +61,9 @@ def new_figure(title: str, height_in: float, simulated: Iterable[bool]) -> Figur
     top = 1 - 0.07 / (height_in + _MARK_IN)
     mark = origin(simulated)
     colour = MUTED if mark == "MEASURED" else WARNING
-    figure.text(0.006, top, title, va="top", size=10, weight="bold")
-    figure.text(0.994, top, mark, va="top", ha="right", weight="bold", color=colour)
+    figure.text(0.006, top, title, va="top", size=11)
+    tag = {"boxstyle": "round,pad=0.25", "facecolor": colour, "linewidth": 0}
+    figure.text(0.992, top, mark, va="top", ha="right", color="white", bbox=tag)
     return figure
 
 

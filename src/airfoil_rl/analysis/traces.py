@@ -18,20 +18,21 @@ def episode_time_s(episode: Episode) -> NDArray[np.float64]:
 
 
 @house_style()
-def trace_figure(episode: Episode, subject: str = "") -> Figure:
-    """The whole episode, beside a close view of its end."""
+def trace_figure(episode: Episode, subject: str = "", *, detail: bool = False) -> Figure:
+    """The whole episode; with `detail`, beside a close view of its end."""
     label, config = episode.label, episode.label.config
     title = f"{subject or label.kind}: episode {label.number}, {label.flow}"
     figure = new_figure(
         title if episode.complete else f"{title}, INCOMPLETE", 3.6, [config.rig.simulated]
     )
+    views = [slice(None), slice(-config.loop.ticks(_DETAIL_S) - 1, -1)][: 1 + detail]
+    ratios = {"height_ratios": (3, 2), "width_ratios": (3, 1)[: len(views)]}
     grid = figure.subplots(
-        2, 2, sharex="col", sharey="row", height_ratios=(3, 2), width_ratios=(3, 1)
+        2, len(views), sharex="col", sharey="row", squeeze=False, gridspec_kw=ratios
     )
     time_s, reward = episode_time_s(episode), config.reward
     cp = episode.rows["cp"][:, label.taps.index(reward.tap)]
     level = reward.target_cp if isinstance(reward, ContinuousReward) else reward.threshold_cp
-    views = slice(None), slice(-config.loop.ticks(_DETAIL_S) - 1, -1)
     for (cp_axes, volts_axes), view in zip(grid.T, views, strict=True):
         cp_axes.plot(time_s[view], cp[view], color=COLOURS[0], linewidth=0.9)
         cp_axes.axhline(level, color=INK, linestyle="--", linewidth=0.8)

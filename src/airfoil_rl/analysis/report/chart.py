@@ -52,7 +52,7 @@ def label_axis(axes: Axes, which: str, measure: str) -> None:
     elif measure == "rescored_reward":
         low, high = max(low, -0.15), min(high, 1.04)
     elif measure != "mean_cp":
-        low = -0.04 * high
+        low, high = -0.04 * high, 1.06 * high
     axes.set(**{f"{which}lim": (low, high)})
 
 

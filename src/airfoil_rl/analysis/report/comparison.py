@@ -95,6 +95,12 @@ class Result:
     def mean(self, measure: str) -> float:
         return known.mean if (known := self.estimates[measure]) else float("nan")
 
+    @property
+    def shortfall(self) -> float:
+        """Lower is better: the error if there is a target Cp, else the reward forgone."""
+        tracks = self.estimates["error_p95"] is not None
+        return self.mean("error_p95") if tracks else 1 - self.mean("rescored_reward")
+
     def record(self) -> dict[str, Any]:
         seeds = [pool.measures for pool in self.pools.values()]
         return {
@@ -189,7 +195,7 @@ class Comparison:
             result.rig,
             result.flow.aoa_deg,
             result.flow.speed_mps,
-            -result.mean("rescored_reward"),
+            result.shortfall,
         )
 
 
@@ -212,6 +218,10 @@ def _controller_name(trial: Trial, run: RunDigest, group: Group) -> str | None:
     """None for the tests of weights that were not chosen: those make the learning curve."""
     parameters = trial.controller
     kind = str(parameters.pop("kind", "unknown"))
+    if kind == "pulsed":
+        wave = f"{parameters.pop('frequency_hz'):.3g} Hz, {parameters.pop('duty'):.0%}"
+        levels = "–".join(f"{volts:g}" for volts in sorted(parameters.values()))
+        return f"pulsed {wave}, {levels} V"
     if kind != "policy":
         scalars = {k: v for k, v in parameters.items() if isinstance(v, int | float | str)}
         return f"{kind} {in_words(scalars)}".strip()
@@ -225,10 +235,13 @@ def _controller_name(trial: Trial, run: RunDigest, group: Group) -> str | None:
     return f"{name}, held" if trial.kind == "run" else name
 
 
-@lru_cache(maxsize=256)
 def settings(config: Config) -> dict[str, str]:
     """A config as dotted keys, without what may differ between repeats."""
+    return _settings(config.model_dump_json())
 
+
+@lru_cache(maxsize=256)
+def _settings(config_json: str) -> dict[str, str]:
     def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
         if isinstance(value, dict):
             for name, inner in value.items():
@@ -236,7 +249,7 @@ def settings(config: Config) -> dict[str, str]:
         elif key not in _INCIDENTAL:
             yield key, value if isinstance(value, str) else json.dumps(value)
 
-    return dict(flattened("", config.model_dump(mode="json")))
+    return dict(flattened("", json.loads(config_json)))
 
 
 def differences(all_settings: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:

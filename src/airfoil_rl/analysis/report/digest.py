@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -69,13 +69,15 @@ class Entry:
         return self.complete and self.scored_ticks > 0
 
 
-class Trial(NamedTuple):
+@dataclass(frozen=True)
+class Trial:
     """Episodes are pooled only if they agree in all of this."""
 
     kind: str
     controller_json: str
-    config: Config
+    config_json: str
     flow: Flow
+    config: Config = field(compare=False)
 
     @property
     def controller(self) -> dict[str, Any]:
@@ -172,8 +174,9 @@ class RunDigest:
         self.entries.append(entry)
         self._add_timing(episode.active, config.rig.simulated)
         if entry.counts and label.kind in RESULT_KINDS:
-            controller = json.dumps(label.controller, sort_keys=True)
-            pool = self.pools[Trial(label.kind, controller, config, label.flow)]
+            controller = json.dumps(label.controller)
+            trial = Trial(label.kind, controller, config.model_dump_json(), label.flow, config)
+            pool = self.pools[trial]
             pool.entries.append(entry)
             if isinstance(config.reward, ContinuousReward):
                 error = abs(cp[:, label.taps.index(config.reward.tap)] - config.reward.target_cp)

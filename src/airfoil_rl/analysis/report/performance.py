@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import PercentFormatter
 
-from airfoil_rl.analysis.figures import GOOD, INK, add_legend, can_draw, new_figure
+from airfoil_rl.analysis.figures import COLOURS, GOOD, INK, add_legend, can_draw, new_figure
 from airfoil_rl.analysis.report.chart import (
     DISPLAYS,
     MOST_GROUPS_DRAWN,
@@ -16,12 +18,13 @@ from airfoil_rl.analysis.report.chart import (
     label_axis,
     series_label,
 )
-from airfoil_rl.analysis.report.comparison import Comparison, Result
+from airfoil_rl.analysis.report.comparison import Comparison, Group, Result
 from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, GOOD_COMMAND_FRACTION
 
 _BASELINE_MARKERS = {"off": "X", "steady": "s", "pulsed": "o", "pi": "^", "threshold": "v"}
 _MOST_CONDITIONS_AGAINST_AIR = 4
 _MOST_MAPS = 4
+_CELL_REACH = 0.05
 _MOST_NUMBERED_CELLS = 120
 _MOST_CONDITION_LABELS = 30
 
@@ -50,6 +53,9 @@ def air_charts(comparison: Comparison) -> Iterator[Chart]:
         left.add_patch(Rectangle(corner, GOOD_COMMAND_FRACTION, good_height, **style))
         air = "c_mu" if all(each.estimates["c_mu"] for each in results) else "command_fraction"
         _scatter(left, comparison, results, "command_fraction", "attached_fraction")
+        threshold_cp = results[0].trial.config.reward.threshold_cp
+        right.axhline(threshold_cp, color=INK, ls="--", lw=0.8, label="attached above this")
+        right.margins(0.08)
         _scatter(right, comparison, results, air, "mean_cp")
     add_legend(figure, list(grid.flat))
     caption = (
@@ -69,6 +75,7 @@ def _scatter(axes: Axes, comparison: Comparison, results: list[Result], x: str, 
         if result.group.index < MOST_GROUPS_DRAWN:
             label = series_label(result) if result.learned else baseline
             series[comparison.marked(label, result.simulated), kind].append(result)
+    shapes: dict[Group, Iterator[str]] = defaultdict(lambda: cycle("Dp*h<>"))
     for (label, kind), members in series.items():
         first, colour = members[0], members[0].group.colour
         (xs, x_margins), (ys, y_margins) = _estimates(members, x), _estimates(members, y)
@@ -76,7 +83,7 @@ def _scatter(axes: Axes, comparison: Comparison, results: list[Result], x: str, 
         axes.plot(
             xs,
             ys,
-            "D" if first.learned else _BASELINE_MARKERS.get(kind, "P"),
+            next(shapes[first.group]) if first.learned else _BASELINE_MARKERS.get(kind, "P"),
             color=colour,
             markerfacecolor=colour if first.learned else "none",
             markersize=7 if first.learned else 5.5,
@@ -111,31 +118,37 @@ def map_charts(comparison: Comparison) -> Iterator[Chart]:
             {"frequency_hz": frequency_hz, "duty": duty} | result.record()
             for (frequency_hz, duty), result in sorted(cells.items())
         ]
-        caption = "Open-loop pulse trains. The frame marks the highest re-scored reward."
+        caption = "Open-loop pulse trains. The frame marks the best."
         yield Chart(f"pulse-map-{number}", caption, figure, records)
 
 
 def _draw_map(axes: Axes, cells: dict[tuple[float, float], Result], measure: str) -> None:
-    frequencies_hz, duties = (sorted({*axis}) for axis in zip(*cells, strict=True))
-    places = {
-        (frequencies_hz.index(frequency_hz), duties.index(duty)): result
-        for (frequency_hz, duty), result in cells.items()
-    }
-    values = np.full((len(duties), len(frequencies_hz)), np.nan)
-    for (column, row), result in places.items():
-        values[row, column] = value = result.mean(measure)
-        if len(cells) <= _MOST_NUMBERED_CELLS:
-            text = f"{value:.0%}" if measure == "attached_fraction" else f"{value:.2f}"
-            colour = "white" if value > 0.6 else INK
-            axes.text(column, row, text, ha="center", va="center", size=7.5, color=colour)
-    columns, rows = range(len(frequencies_hz)), range(len(duties))
-    mesh = axes.pcolormesh(columns, rows, values, cmap="Blues", vmin=0, vmax=1, ec="white", lw=0.5)
+    """In whole ticks each frequency has its own duties, so each column is divided by itself."""
+    frequencies_hz = sorted({frequency_hz for frequency_hz, _ in cells})
+    best = min(cells.values(), key=lambda result: result.shortfall)
+    for column, frequency_hz in enumerate(frequencies_hz):
+        duties = np.array(sorted(duty for each_hz, duty in cells if each_hz == frequency_hz))
+        results = [cells[frequency_hz, duty] for duty in duties]
+        values = np.array([result.mean(measure) for result in results])
+        middles = (duties[1:] + duties[:-1]) / 2
+        edges = np.array([duties[0] - _CELL_REACH, *middles, duties[-1] + _CELL_REACH])
+        sides = column - 0.5, column + 0.5
+        mesh = axes.pcolormesh(sides, edges, values[:, None], cmap="Blues", ec="white", lw=0.5)
+        mesh.set_clim(0, 1.2)
+        for row, (duty, value) in enumerate(zip(duties, values, strict=True)):
+            if len(cells) <= _MOST_NUMBERED_CELLS:
+                text = format(value, "z" + DISPLAYS[measure].format)
+                colour = "white" if value > 0.7 else INK
+                axes.text(column, duty, text, ha="center", va="center", size=7.5, color=colour)
+            if results[row] is best:
+                corner, height = (sides[0], edges[row]), edges[row + 1] - edges[row]
+                axes.add_patch(
+                    Rectangle(corner, 1, height, fc="none", ec=COLOURS[4], lw=2, zorder=3)
+                )
     if len(cells) > _MOST_NUMBERED_CELLS:
-        axes.figure.colorbar(mesh)
-    column, row = max(places, key=lambda place: places[place].mean("rescored_reward"))
-    axes.add_patch(Rectangle((column - 0.5, row - 0.5), 1, 1, fill=False, ec="#e69f00", lw=2))
-    axes.set_xticks(columns, [f"{each:.3g}" for each in frequencies_hz])
-    axes.set_yticks(rows, [f"{each:.0%}" for each in duties])
+        axes.figure.colorbar(mesh, boundaries=np.linspace(0, 1, 21))
+    axes.set_xticks(range(len(frequencies_hz)), [f"{each:.3g}" for each in frequencies_hz])
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(xlabel="Frequency (Hz)", title=DISPLAYS[measure].heading)
     axes.grid(False)
 
@@ -168,7 +181,8 @@ def generalisation_charts(comparison: Comparison) -> Iterator[Chart]:
             axes.errorbar(at, means, margins, fmt="none", ecolor=colour, lw=0.8)
             axes.plot(at, means, "osD^v"[index % 5], color=colour, markersize=6, label=label)
             home = [comparison.at_home(result) for result in results]
-            axes.plot(at[home], means[home], "o", ms=12, mfc="none", color=INK, label="as trained")
+            (rings,) = axes.plot(at[home], means[home], "o", ms=12, mfc="none", color=INK)
+            rings.set(label="as trained", clip_on=False, in_layout=False)
         label_axis(axes, "y", measure)
     every = -(-len(conditions) // _MOST_CONDITION_LABELS)
     crowded = len(conditions) > 10

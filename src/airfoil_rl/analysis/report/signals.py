@@ -84,7 +84,7 @@ def trace_charts(shown: list[Example]) -> Iterator[Chart]:
         )
         if len(rows) < len(whole.rows):
             caption += f" Only {len(rows):,} of its {len(whole.rows):,} ticks are shown."
-        figure = trace_figure(episode, example.label)
+        figure = trace_figure(episode, example.label, detail=True)
         yield Chart(f"trace-{example.group.key}", caption, figure, records)
 
 
@@ -117,7 +117,7 @@ def spectrum_charts(comparison: Comparison, shown: list[Example]) -> Iterator[Ch
             axes.set_xlim(0, label.config.loop.rate_hz / 2)
             scales = partial(np.multiply, per_hz), partial(np.multiply, 1 / per_hz)
             axes.secondary_xaxis("top", functions=scales).set_xlabel("F⁺", loc="right", labelpad=2)
-            words = f"mean {spectrum.mean:.3g}"
+            words = f"mean {spectrum.mean:.3g}".replace("-", "−")
             if peak := spectrum.peak:
                 words += (
                     f"; peak at {peak.frequency_hz:.1f} Hz, F⁺ {peak.frequency_hz * per_hz:.2f}"

@@ -1,0 +1,107 @@
+"""What a report pools, and what it keeps apart."""
+
+import shutil
+
+import numpy as np
+import pytest
+from support.logs import MadeUpRun
+
+import airfoil_rl
+from airfoil_rl.analysis.report.learning import learning_curve
+from airfoil_rl.errors import StorageError
+from airfoil_rl.workflows.report import compare
+
+
+def results(*runs):
+    return [result.record() for result in compare(*runs).results]
+
+
+def columns(records, *keys):
+    return [tuple(record[key] for key in keys) for record in records]
+
+
+def test_results_agree_with_evaluate(trained, tmp_path):
+    run = shutil.copytree(trained.run, tmp_path / "run")
+    (scored,) = airfoil_rl.evaluate(run, episodes=2, overrides={"reward.kind": "continuous"})
+    (result,) = [each for each in results(run) if each["episode_kinds"] == "evaluate"]
+    for name in ("attached_fraction", "command_fraction", "air_fraction", "mean_cp", "error_p95"):
+        assert result[name] == pytest.approx(getattr(scored.metrics, name), abs=1e-3)
+
+
+def test_seeds_form_a_group_with_an_interval_over_seeds(tmp_path):
+    for seed, volts in enumerate([1, 2, 3]):
+        run = MadeUpRun(tmp_path / f"seed-{seed}", {"seed": seed}, best_version=seed + 1)
+        for _ in range(seed + 1):
+            run.log("evaluate", volts=volts, version=seed + 1)
+    (result,) = results(tmp_path, tmp_path / "seed-0")
+    assert columns([result], "runs", "seeds", "good_seeds", "episodes") == [("seed-*", 3, 2, 6)]
+    assert result["command_fraction"] == pytest.approx(0.4)
+    assert result["command_fraction_ci95"] == pytest.approx(4.303 * 0.2 / 3**0.5, rel=1e-3)
+
+
+def test_a_copy_or_another_setting_is_no_further_seed(tmp_path):
+    MadeUpRun(tmp_path / "a").log("test")
+    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    MadeUpRun(tmp_path / "c", {"seed": 1, "reward.air_penalty": 0.02}).log("test")
+    assert columns(results(tmp_path), "group", "seeds") == [("A", 1), ("B", 1), ("C", 1)]
+
+
+def test_other_rewards_are_rescored_and_c_mu_is_the_mean_of_squares(tmp_path):
+    run = MadeUpRun(tmp_path, {"reward.kind": "continuous", "reward.target_cp": -0.2})
+    run.log("evaluate", cp=[-0.1, -0.4], volts=[5, 0])
+    (result,) = results(tmp_path)
+    assert result["rescored_reward"] == pytest.approx(0.5 - 0.010 * 2.5)
+    assert result["error_p95"] == pytest.approx(0.2)
+    assert result["c_mu"] == pytest.approx(0.0484 / 2)
+
+
+def test_fresh_episodes_replace_the_tests_that_chose_the_policy(tmp_path):
+    run = MadeUpRun(tmp_path)
+    run.log("test", volts=1)
+    run.log("test", volts=2, version=2)
+    assert columns(results(tmp_path), "episode_kinds", "command_fraction") == [("test", 0.2)]
+    run.log("evaluate", volts=4)
+    assert columns(results(tmp_path), "episode_kinds", "command_fraction") == [("evaluate", 0.8)]
+
+
+def test_versions_rigs_conditions_and_limits_are_not_pooled(tmp_path):
+    run = MadeUpRun(tmp_path)
+    run.log("evaluate")
+    run.log("evaluate", version=7)
+    run.log("evaluate", overrides={"rig.sensors.noise_pa": 3})
+    run.log("evaluate", overrides={"flow.aoa_deg": 17})
+    run.log("evaluate", overrides={"limits.slew_volts_per_s": 50})
+    assert sorted(columns(results(tmp_path), "controller", "rig", "aoa_deg", "changes")) == [
+        ("learned policy", 1, 16, ""),
+        ("learned policy", 1, 16, "limits.slew_volts_per_s=50.0"),
+        ("learned policy", 1, 17, ""),
+        ("learned policy", 2, 16, ""),
+        ("policy version 7", 1, 16, ""),
+    ]
+
+
+def test_an_incomplete_episode_costs_tunnel_time_but_is_no_result(tmp_path):
+    run = MadeUpRun(tmp_path)
+    run.log("train", stop_reason="Stopped")
+    run.log("train")
+    run.log("test", volts=1)
+    run.log("evaluate", volts=5, stop_reason="Stopped")
+    assert columns(results(tmp_path), "episode_kinds", "command_fraction") == [("test", 0.2)]
+    curve = learning_curve(compare(tmp_path).groups[0])
+    assert columns(curve, "kind", "tunnel_s") == [("train", 12), ("test", 18)]
+
+
+def test_a_plug_ins_options_are_no_obstacle(tmp_path):
+    reward = {"kind": "plugin", "name": "absent", "options": {"gain": [1]}}
+    MadeUpRun(tmp_path, {"reward": reward}).log("test", logged_reward=np.zeros(500, "f4"))
+    assert results(tmp_path)[0]["rescored_reward"] == pytest.approx(0.98)
+
+
+def test_nothing_to_report_on_is_an_error(tmp_path):
+    with pytest.raises(StorageError, match="no such folder"):
+        compare(tmp_path / "absent")
+    with pytest.raises(StorageError, match="is not a run"):
+        compare(tmp_path)
+    MadeUpRun(tmp_path / "run").log("test").write_bytes(b"junk")
+    with pytest.raises(StorageError, match=r"(?s)no episode to report on.*000001-test\.h5"):
+        compare(tmp_path)
