@@ -1,0 +1,1 @@
+"""What the readings say about a rig: its zero, tubes, links, sensors and valve."""

@@ -1,0 +1,75 @@
+"""Sensors against reference pressures: the paper's Fig. 3."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from airfoil_rl.analysis.bringup.channels import Values
+
+GAIN_TOLERANCE = 0.02
+
+
+class Reading(NamedTuple):
+    channel: str
+    repeat: int
+    nominal_pa: float
+    reference_pa: float
+    """What was really applied."""
+    reading_pa: float
+    noise_pa: float
+
+
+@dataclass(frozen=True)
+class SensorFit:
+    """The line reading = gain × reference + offset."""
+
+    channel: str
+    gain: float
+    offset_pa: float
+    worst_residual_pa: float
+    repeatability_pa: float | None
+    """The furthest that a repeat lies from the mean of its pressure's; None without repeats."""
+
+    @property
+    def problem(self) -> str | None:
+        if abs(self.gain - 1) <= GAIN_TOLERANCE:
+            return None
+        if abs(self.gain) < 0.05:
+            return "it did not follow the reference"
+        if self.gain < 0:
+            return "its sign is wrong"
+        return f"it reads {self.gain:.3f} times the reference: a leak, or the wrong part or scale"
+
+
+def fit_sensor(readings: Sequence[Reading], channel: str) -> SensorFit:
+    nominal_pa, reference_pa, reading_pa = _columns(readings, channel)
+    gain, offset_pa = np.polyfit(reference_pa, reading_pa, 1).tolist()
+    residual_pa = reading_pa - (gain * reference_pa + offset_pa)
+    groups = [residual_pa[nominal_pa == each] for each in np.unique(nominal_pa)]
+    spreads_pa = [float(abs(group - group.mean()).max()) for group in groups if len(group) > 1]
+    worst_pa = float(abs(residual_pa).max())
+    return SensorFit(channel, gain, offset_pa, worst_pa, max(spreads_pa, default=None))
+
+
+def sensors_figure(readings: Sequence[Reading], fits: Sequence[SensorFit], origin: str) -> Figure:
+    figure = Figure(figsize=(10, 4), layout="constrained")
+    line_axes, residual_axes = figure.subplots(1, 2, sharex=True)
+    line_axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+    residual_axes.axhline(0, color="grey", linewidth=0.8)
+    for fit in fits:
+        _, reference_pa, reading_pa = _columns(readings, fit.channel)
+        line_axes.plot(reference_pa, reading_pa, ".", label=f"{fit.channel}: gain {fit.gain:.4f}")
+        residual_axes.plot(reference_pa, reading_pa - fit.gain * reference_pa - fit.offset_pa, ".")
+    line_axes.set(xlabel="Reference (Pa)", ylabel="Reading (Pa)")
+    residual_axes.set(xlabel="Reference (Pa)", ylabel="Reading less its fitted line (Pa)")
+    figure.legend(loc="outside right center", frameon=False, ncols=1 + len(fits) // 16)
+    figure.suptitle(f"Sensors against reference pressures ({origin})")
+    return figure
+
+
+def _columns(readings: Sequence[Reading], channel: str) -> Values:
+    own = [each for each in readings if each.channel == channel]
+    return np.array([(each.nominal_pa, each.reference_pa, each.reading_pa) for each in own]).T

@@ -1,0 +1,207 @@
+"""`airfoil-rl calibrate zero`, `sensors` and `valve`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import command_line, read_config
+from airfoil_rl.errors import RigError
+
+if TYPE_CHECKING:
+    from airfoil_rl.config.settings import Config
+    from airfoil_rl.workflows.calibrate_zero import ZeroResult
+
+calibrate = typer.Typer(
+    no_args_is_help=True, help="With the wind off: the zero, the sensors and the valve's curve."
+)
+
+Log = Annotated[
+    Path | None,
+    typer.Option(metavar="RUN", help="A new or empty folder for the log; else one in runs/."),
+]
+OutFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="The calibration file, in place of `rig.calibration`."),
+]
+Duration = Annotated[float, typer.Option(metavar="S", help="Seconds to average.")]
+
+ZERO_COLUMNS = {
+    "channel": ("channel", ""),
+    "offset_pa": ("zero Pa", "z.2f"),
+    "noise_pa": ("noise Pa", ".2f"),
+    "drift_pa": ("drift Pa", "+z.2f"),
+    "drift_cp": ("drift in Cp", "+z.3f"),
+}
+SENSOR_COLUMNS = {
+    "channel": ("channel", ""),
+    "gain": ("gain", "z.4f"),
+    "offset_pa": ("offset Pa", "z.2f"),
+    "worst_residual_pa": ("off the line ±Pa", ".2f"),
+    "repeatability_pa": ("repeats ±Pa", ".2f"),
+}
+NOTABLE_DRIFT_CP = 0.02
+
+
+@calibrate.command()
+def zero(
+    config: options.ConfigName,
+    out: OutFile = None,
+    duration: Duration = 5,
+    wind_is_off: Annotated[
+        bool, typer.Option("--wind-is-off", help="Store it even if the readings look like wind.")
+    ] = False,
+    log: Log = None,
+    sets: options.Sets = None,
+) -> None:
+    """Store the sensors' offsets, and report their drift since the last time."""
+    settings = read_config(config, sets)
+
+    from airfoil_rl.cli.calibrate_dialogue import Dialogue
+    from airfoil_rl.workflows.calibrate_zero import calibrate_zero
+
+    result = calibrate_zero(
+        settings,
+        out,
+        duration_s=duration,
+        wind_is_off=wind_is_off,
+        log=log,
+        operator=Dialogue().operator,
+    )
+    _print_zero(result, settings.flow.q_pa)
+    _print_stored("zero", result.path, settings)
+    command = command_line("check", "--pulse", *same_config(config, sets))
+    typer.echo(f"Next, with the wind and air on: {command}")
+
+
+@calibrate.command()
+def sensors(
+    config: options.ConfigName,
+    reference: Annotated[
+        list[float] | None,
+        typer.Option(metavar="PA", help="A pressure; repeat it. By default -200 to 200 by 50."),
+    ] = None,
+    repeats: Annotated[int, typer.Option(metavar="N", help="Passes through the pressures.")] = 7,
+    channel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="X_OVER_C", help="A tap, or `pitot`; by default every tap."),
+    ] = None,
+    duration: Duration = 1,
+    log: Log = None,
+    sets: options.Sets = None,
+) -> None:
+    """Compare the sensors with reference pressures: gain, linearity and repeatability."""
+    settings = read_config(config, sets)
+
+    from airfoil_rl.cli.calibrate_dialogue import Dialogue
+    from airfoil_rl.cli.output import print_table
+    from airfoil_rl.workflows.calibrate_sensors import REFERENCES_PA, calibrate_sensors
+
+    dialogue = Dialogue()
+    result = calibrate_sensors(
+        settings,
+        reference or REFERENCES_PA,
+        repeats=repeats,
+        channels=channel or (),
+        duration_s=duration,
+        apply=dialogue.apply if settings.rig.devices else None,
+        log=log,
+        operator=dialogue.operator,
+    )
+    print_table([vars(fit) for fit in result.fits], SENSOR_COLUMNS)
+    typer.echo(f"The figure is {result.figure}, with a PDF and CSV files beside it.")
+    if problems := [f"{fit.channel}: {fit.problem}" for fit in result.fits if fit.problem]:
+        raise RigError("\n- ".join(["Some sensors disagree with the reference:", *problems]))
+    typer.echo(f"Next: {command_line('calibrate', 'valve', *same_config(config, sets))}")
+
+
+@calibrate.command()
+def valve(
+    config: options.ConfigName,
+    channel: Annotated[
+        str | None,
+        typer.Option(metavar="X_OVER_C", help="The tap, or `pitot`, whose tube is in the jet."),
+    ] = None,
+    table: Annotated[
+        Path | None, typer.Option(metavar="CSV", help="Read the curve from this file instead.")
+    ] = None,
+    points: Annotated[
+        int | None, typer.Option(metavar="N", help="Commands each way; 21, or 11 when typed.")
+    ] = None,
+    hold: Annotated[
+        float | None, typer.Option(metavar="S", help="Seconds at each; 1, or 4 when typed.")
+    ] = None,
+    out: OutFile = None,
+    log: Log = None,
+    sets: options.Sets = None,
+) -> None:
+    """OPENS THE VALVE, up and down, to store jet speed against volts.
+
+    With neither --channel nor --table, you type the speeds from your own meter.
+    """
+    settings = read_config(config, sets)
+
+    from airfoil_rl.cli.calibrate_dialogue import Dialogue
+    from airfoil_rl.workflows.calibrate_valve import calibrate_valve
+
+    dialogue = Dialogue()
+    result = calibrate_valve(
+        settings,
+        out,
+        channel=channel,
+        meter=dialogue if settings.rig.devices and not (channel or table) else None,
+        table=table,
+        points=points,
+        hold_s=hold,
+        log=log,
+        operator=dialogue.operator,
+    )
+    fit = result.fit
+    hysteresis = (
+        "not measured" if fit.hysteresis_volts is None else f"{fit.hysteresis_volts:z.2f} V"
+    )
+    typer.echo(
+        f"Dead band {fit.dead_band_volts:.2f} V; hysteresis {hysteresis}; at "
+        f"{settings.limits.max_volts:g} V, {fit.full_mps:.1f} m/s and Cμ {fit.full_cmu:.2%}."
+    )
+    if fit.leaks:
+        typer.echo("Warning: air flows at 0 V, so the valve does not shut. Look at its driver.")
+    typer.echo(f"The figure is {result.figure}, with a PDF and a CSV file beside it.")
+    _print_stored("valve curve", result.path, settings)
+    command = command_line("calibrate", "zero", *same_config(config, sets))
+    typer.echo(f"Next, with every tube on its tap: {command}")
+
+
+def same_config(config: str, sets: Sequence[str] | None) -> list[str]:
+    return ["--config", config, *(word for each in sets or () for word in ("--set", each))]
+
+
+def _print_zero(result: "ZeroResult", q_pa: float) -> None:
+    from airfoil_rl.cli.output import print_table
+
+    records = []
+    for index, name in enumerate(result.channels):
+        offset_pa, noise_pa = result.offsets_pa[index], result.noise_pa[index]
+        records.append({"channel": name, "offset_pa": offset_pa, "noise_pa": noise_pa})
+        if drift_pa := result.drift_pa:
+            records[-1] |= {"drift_pa": drift_pa[index], "drift_cp": drift_pa[index] / q_pa}
+    print_table(records, ZERO_COLUMNS)
+    now, before = result.zero, result.previous
+    if before and result.drift_pa:
+        minutes = (now.measured_at - before.measured_at).total_seconds() / 60
+        warming = ""
+        if now.temperature_c is not None and before.temperature_c is not None:
+            warming = f"; the sensors went from {before.temperature_c} to {now.temperature_c} °C"
+        typer.echo(f"The drift is since the zero of {minutes:.0f} min ago{warming}.")
+        if (worst_cp := max(map(abs, result.drift_pa)) / q_pa) > NOTABLE_DRIFT_CP:
+            typer.echo(f"Warning: runs since then may be off by up to {worst_cp:.2f} in Cp.")
+
+
+def _print_stored(what: str, path: Path, config: "Config") -> None:
+    from airfoil_rl.rig.calibration import calibration_path
+
+    typer.echo(f"Stored the {what} in {path}.")
+    if config.rig.devices and path != calibration_path(config):
+        typer.echo("Runs will use it only once `rig.calibration` names that file.")

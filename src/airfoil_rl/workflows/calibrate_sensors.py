@@ -1,0 +1,99 @@
+"""Compare the sensors with reference pressures, several times over."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from itertools import product
+from pathlib import Path
+
+from airfoil_rl.analysis.bringup.channels import channel_names, find_channel, good_readings_pa
+from airfoil_rl.analysis.bringup.sensor_fit import Reading, SensorFit, fit_sensor, sensors_figure
+from airfoil_rl.config.loading import ConfigSource, load_config
+from airfoil_rl.controllers.classical import Steady
+from airfoil_rl.errors import ConfigError
+from airfoil_rl.storage.tables import write_csv
+from airfoil_rl.workflows.bench import Bench, Operator
+from airfoil_rl.workflows.calibrate_bench import (
+    check_duration,
+    open_raw_bench,
+    origin,
+    run_wind_off,
+    save_figure,
+)
+
+REFERENCES_PA = (-200, -150, -100, -50, 0, 50, 100, 150, 200)
+MOST_STEPS = 500
+
+
+@dataclass(frozen=True)
+class SensorsResult:
+    fits: list[SensorFit]
+    readings: list[Reading]
+    figure: Path
+    run: Path
+
+
+def calibrate_sensors(
+    config: ConfigSource,
+    references_pa: Sequence[float] = REFERENCES_PA,
+    *,
+    repeats: int = 7,
+    channels: Sequence[float | str] = (),
+    duration_s: float = 1,
+    apply: Callable[[float], float] | None = None,
+    log: Path | str | None = None,
+    operator: Operator | None = None,
+) -> SensorsResult:
+    """Read the `channels` (by default, every tap) at each reference; no calibration changes.
+
+    `apply` sets a pressure on the sensors and returns the one that it really reached. Nothing
+    can press on a simulated sensor, so there the reference is added to its reading.
+    """
+    settings = load_config(config)
+    check_duration("The duration", duration_s, settings)
+    if len(set(references_pa)) < 2 or not all(map(math.isfinite, references_pa)):
+        raise ConfigError("Give at least two different reference pressures, as finite numbers")
+    if not 1 <= repeats * len(references_pa) <= MOST_STEPS:
+        raise ConfigError(f"References times repeats should be from 2 to {MOST_STEPS}")
+    if not (apply or settings.rig.simulated):
+        raise ConfigError("Someone must set the reference pressures: give `apply`")
+    named = [find_channel(settings, each) for each in channels]
+    columns = sorted(set(named or range(len(settings.rig.tap_positions))))
+
+    readings: list[Reading] = []
+    labels = {"simulated": settings.rig.simulated}
+    with open_raw_bench(settings, log, "sensors", operator) as bench:
+        folder = bench.run.path
+        try:
+            for step in product(range(1, repeats + 1), references_pa):
+                readings += _read(bench, *step, apply, columns, duration_s)
+        finally:
+            if readings:
+                write_csv(folder / "sensors.csv", [each._asdict() | labels for each in readings])
+
+    fits = [fit_sensor(readings, channel_names(settings)[column]) for column in columns]
+    write_csv(folder / "sensor-fits.csv", [asdict(fit) | labels for fit in fits])
+    figure = save_figure(sensors_figure(readings, fits, origin(settings)), folder / "sensors.png")
+    return SensorsResult(fits, readings, figure, folder)
+
+
+def _read(
+    bench: Bench,
+    repeat: int,
+    nominal_pa: float,
+    apply: Callable[[float], float] | None,
+    columns: Sequence[int],
+    duration_s: float,
+) -> Iterator[Reading]:
+    config = bench.config
+    reference_pa = nominal_pa
+    if apply:
+        reference_pa = bench.wait_for(f"waiting for {nominal_pa:g} Pa", partial(apply, nominal_pa))
+    episode = run_wind_off(bench, Steady(0), "sensors", duration_s, f"Reference {reference_pa} Pa.")
+    readings_pa = good_readings_pa(episode.active, config) + config.rig.simulated * reference_pa
+    for column in columns:
+        own_pa = readings_pa[:, column]
+        mean_pa, noise_pa = round(float(own_pa.mean()), 4), round(float(own_pa.std()), 4)
+        name = channel_names(config)[column]
+        yield Reading(name, repeat, nominal_pa, reference_pa, mean_pa, noise_pa)
