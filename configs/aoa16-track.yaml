@@ -7,4 +7,4 @@ agent:
   target_noise: 0
   saturation_penalty: 0.01
   weight_decay: 0.15
-  updates_per_s: 1000
+  annealing_s: 20

@@ -28,7 +28,7 @@ class AgentBase(Section):
     """How far ahead rewards count: the discount per step is exp(−step / horizon)."""
     return_span_s: float = Field(0.01, ge=0, le=1)
     """Span of logged rewards summed before a value network takes over; at least one step."""
-    updates_per_s: float = Field(1500, gt=0, le=100_000)
+    updates_per_s: float = Field(800, gt=0, le=100_000)
     """Updates earned by each second of exploring flow, at the start of a run."""
     annealing_s: float | None = Field(12, gt=0)
     """Exploring flow after which step size and update rate are halved; they end at a tenth."""

@@ -1,0 +1,159 @@
+"""How good the policies of `train` are, on the simulated tunnel, judged on fresh episodes."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from reporting import Row, options, report, share, spread
+from trials import trial
+
+from airfoil_rl import evaluate, load_config, train
+from airfoil_rl.controllers.classical import Pulsed
+from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, Metrics
+from airfoil_rl.workflows.train import TrainResult
+
+LONGEST_PERIOD_TICKS = 20
+PULSE_VOLTS = (5.0, 4.5, 4.0, 3.5)
+TRACKING_BOUNDS = {-0.10: (0.02, 0.03), -0.20: (0.035, 0.05)}
+"""For each target: the bounds on the 95th percentile of the error, and on its worst sample."""
+ROBUST_BOUND = 0.05
+Result = tuple[list[Row], Any]
+
+
+@contextmanager
+def trained(config: str, seed: int, **overrides: Any) -> Iterator[TrainResult]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield train(config, Path(folder) / "run", seed=seed, overrides=overrides)
+
+
+def judged(policy: Path, episodes: int = 3, **condition: Any) -> Metrics:
+    return evaluate(policy, episodes=episodes, **condition)[0].metrics
+
+
+def blowing_row(name: str, results: list[Metrics]) -> Row:
+    return {
+        "Controller": name,
+        "Attached": spread([each.attached_fraction for each in results], 3),
+        "Command": spread([each.command_fraction for each in results], 3),
+        "Mean reward": spread([each.mean_reward for each in results], 4),
+        "Good": share([each.good for each in results]),
+    }
+
+
+def last_policies(seeds: range, episodes: int, **overrides: Any) -> list[Metrics]:
+    results, schedule = [], {"episodes": episodes, "test_every": episodes}
+    for seed in seeds:
+        with trained("aoa16.yaml", seed, training=schedule, **overrides) as result:
+            results.append(judged(result.run / "policies" / "last.h5"))
+    return results
+
+
+def pulse_trains(seeds: range) -> Result:
+    """Of every square wave in whole ticks, the one with the least command that holds the flow."""
+    config = load_config("aoa16.yaml")
+    waves = [
+        Pulsed(period, on, config.loop.rate_hz, volts)
+        for period in range(2, LONGEST_PERIOD_TICKS + 1)
+        for on in range(1, period)
+        for volts in PULSE_VOLTS
+    ]
+    for wave in sorted(waves, key=lambda wave: wave.volts * wave.on_ticks / wave.period_ticks):
+        results = [trial(config, wave)]
+        if results[0].attached_fraction > GOOD_ATTACHED_FRACTION - 0.2:
+            results = [trial(config, wave, seed) for seed in seeds]
+        if sum(each.attached_fraction for each in results) >= GOOD_ATTACHED_FRACTION * len(results):
+            break
+    name = f"{wave.volts:g} V for {wave.on_ticks} ticks in {wave.period_ticks}"
+    return [blowing_row(name, results)], [asdict(each) for each in results]
+
+
+def after_a_minute(seeds: range) -> Result:
+    results = last_policies(seeds, episodes=12)
+    return [blowing_row("last policy after 60 s", results)], [asdict(each) for each in results]
+
+
+def rates(seeds: range) -> Result:
+    results = {rate: last_policies(seeds, 2, loop={"rate_hz": rate}) for rate in (200, 1000)}
+    table = [blowing_row(f"last policy after 10 s at {rate} Hz", results[rate]) for rate in results]
+    return table, {rate: [asdict(each) for each in results[rate]] for rate in results}
+
+
+def collapse(seeds: range) -> Result:
+    runs = []
+    for seed in seeds:
+        with trained("aoa16.yaml", seed, training={"episodes": 200, "test_every": 2}) as result:
+            runs.append([each.metrics for each in result.episodes if each.kind == "test"])
+        print(f"seed {seed}: {share([test.good for test in runs[-1]])} tests good", flush=True)
+    verdicts = [[test.good for test in tests] for tests in runs]
+    later = [each[each.index(True) + 1 :] if any(each) else each for each in verdicts]
+    row = blowing_row("last test after 200 episodes", [tests[-1] for tests in runs]) | {
+        "Good after the first good test": share([good for each in later for good in each]),
+        "Worst seed": share(min(later, key=sum)),
+    }
+    return [row], [[asdict(test) for test in tests] for tests in runs]
+
+
+def tracking(seeds: range) -> Result:
+    table, measured = [], {}
+    for target, (p95_bound, worst_bound) in TRACKING_BOUNDS.items():
+        results = []
+        for seed in seeds:
+            with trained("aoa16-track.yaml", seed, reward={"target_cp": target}) as result:
+                results.append(judged(result.run, episodes=1))
+            print(f"seed {seed}: {results[-1]}", flush=True)
+        measured[target] = [asdict(each) for each in results]
+        table.append(
+            {
+                "Target": target,
+                "error_p95": spread([each.error_p95 for each in results], 3),
+                "Within its bound": share([each.error_p95 <= p95_bound for each in results]),
+                "Worst sample": spread([each.error_max for each in results], 3),
+                "Within the paper's": share([each.error_max <= worst_bound for each in results]),
+                "Command": spread([each.command_fraction for each in results], 2),
+            }
+        )
+    return table, measured
+
+
+def robust(seeds: range) -> Result:
+    flows = load_config("aoa16-robust.yaml").training_flows
+    errors: dict[str, list[float]] = {str(flow): [] for flow in flows}
+    for seed in seeds:
+        with trained("aoa16-robust.yaml", seed) as result:
+            for flow in flows:
+                metrics = judged(result.run, aoa_deg=[flow.aoa_deg], speed_mps=[flow.speed_mps])
+                errors[str(flow)].append(metrics.error_p95)
+        print(f"seed {seed}: {[round(each[-1], 3) for each in errors.values()]}", flush=True)
+    errors["worst of the five"] = [max(each) for each in zip(*errors.values(), strict=True)]
+    table = [
+        {
+            "Condition": name,
+            "error_p95": spread(values, 3),
+            f"Within {ROBUST_BOUND}": share([value <= ROBUST_BOUND for value in values]),
+        }
+        for name, values in errors.items()
+    ]
+    return table, errors
+
+
+PARTS: dict[str, Callable[[range], Result]] = {
+    "pulse-trains": pulse_trains,
+    "minute": after_a_minute,
+    "rates": rates,
+    "tracking": tracking,
+    "robust": robust,
+    "collapse": collapse,
+}
+
+
+def main() -> None:
+    given = options(__doc__, list(PARTS))
+    for part in given.only:
+        report(given.out, f"quality-{part}", *PARTS[part](range(given.seeds)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Scoring a controller on fresh episodes of the simulated tunnel, through the product's loop."""
+
+from airfoil_rl.config.calibration import Calibration
+from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.base import Controller
+from airfoil_rl.controllers.policy import Policy, PolicyController
+from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.virtual import VirtualSession
+from airfoil_rl.task.metrics import Metrics, score
+from airfoil_rl.task.reward import rewards
+from airfoil_rl.workflows.bench import derive_seed
+
+
+def trial(config: Config, controller: Controller, number: int = 0) -> Metrics:
+    """One episode, with noise that no training episode had."""
+    loop, taps = config.loop, config.rig.tap_positions
+    rest_ticks, ticks = loop.ticks(loop.rest_s), loop.ticks(loop.episode_s)
+    session = VirtualSession(config, Calibration(), derive_seed(config.seed, 99, number), None)
+    session.open()
+    session.begin(Order(controller, config.flow, rest_ticks, ticks))
+    rows = session.poll(rest_ticks + ticks + 1)[rest_ticks:]
+    return score([(rows[:-1], rewards(rows, taps, config.reward))], config.task, taps, None)
+
+
+def is_good(config: Config, policy: Policy, number: int) -> bool:
+    return trial(config, PolicyController(policy, config.rig.tap_positions), number).good
