@@ -140,14 +140,13 @@ def parse_spec(text: str) -> Spec:
         return WaveformSpec(source=parameters)
     values = {}
     for pair in filter(str.strip, parameters.split(",")):
-        key, equals, value = (part.strip() for part in pair.partition("="))
-        if not (key and equals and value):
-            raise ConfigError(
-                f"{text}: '{pair.strip()}' should be KEY=VALUE, as in steady:volts=2.5"
-            )
+        key, _, value = (part.strip() for part in pair.partition("="))
         if key in values:
             raise ConfigError(f"{text}: {key} is given twice")
+        # An empty value must not stand for the default, which may be the full command.
         values[key] = parse_yaml(value, f"{text}: {key}").data
+        if not key or values[key] is None:
+            raise ConfigError(f"{text}: '{pair.strip()}' should be KEY=VALUE, such as volts=2.5")
     return validated(KINDS[kind], values, {(): text})
 
 

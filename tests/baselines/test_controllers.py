@@ -1,0 +1,120 @@
+import pickle
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from airfoil_rl import AirfoilError, load_config
+from airfoil_rl.controllers.classical import Pulsed
+from airfoil_rl.rig.limits import Limiter
+from airfoil_rl.task.rows import row_dtype
+from airfoil_rl.workflows.baseline import baseline_controller, is_baseline_spec
+from airfoil_rl.workflows.baseline_controllers import spec_text
+
+CONFIG = load_config("aoa16.yaml")
+
+
+def commands(spec, cp, config=CONFIG):
+    """What reaches the valve when the scored tap reads these values."""
+    controller = pickle.loads(pickle.dumps(baseline_controller(spec, config)))
+    limiter, taps = Limiter(config.limits, config.loop.rate_hz), config.rig.tap_positions
+    rows = np.zeros(len(cp) + 1, row_dtype(len(taps)))
+    rows["cp"][1:, taps.index(config.reward.tap)] = cp
+    for step in range(len(cp)):
+        rows["volts"][step + 1] = limiter.limit(controller.act(rows[: step + 2], step))
+    return rows["volts"][1:]
+
+
+@given(st.floats(0.5, 50), st.floats(0.001, 0.999))
+def test_a_pulse_train_describes_the_wave_that_it_makes(frequency_hz, duty):
+    train = Pulsed.nearest(frequency_hz, duty, 100, 5)
+    wave = np.array([train.act(None, step) for step in range(3 * train.period_ticks)])
+    described = train.describe()
+    pulses = np.count_nonzero(np.diff(wave, prepend=0) > 0)
+    assert described["frequency_hz"] == pytest.approx(pulses / (len(wave) / 100))
+    assert described["duty"] == pytest.approx(wave.mean() / 5)
+    assert abs(100 / described["frequency_hz"] - 100 / frequency_hz) <= 0.5 + 1e-9
+    assert baseline_controller(spec_text(described), CONFIG) == train
+
+
+def test_pi_follows_its_law():
+    volts = commands("pi:kp=10,ki=20,target_cp=-0.2", [-0.3] * 50)
+    assert volts == pytest.approx(1 + 0.02 * np.arange(1, 51), abs=1e-4)
+
+
+def test_pi_lets_go_at_once_after_a_long_saturation():
+    volts = commands("pi:kp=10,ki=20,target_cp=-0.2", [-0.5] * 1000 + [-0.1] * 5)
+    assert volts[999] == 5
+    assert volts[1000] < 1.2
+
+
+def test_pi_does_not_wind_up_behind_a_slew_limit():
+    slow = load_config(CONFIG, {"limits.slew_volts_per_s": 1})
+    volts = commands("pi:kp=0,ki=100,target_cp=-0.2", [-0.5] * 100 + [-0.2] * 300, slow)
+    assert volts.max() < volts[99] + 0.35
+
+
+def test_pi_survives_having_no_reading_yet():
+    assert commands("pi:kp=10,ki=0", [np.nan, -0.3]) == pytest.approx([0, 1])
+
+
+def test_threshold_finishes_each_pulse_and_waits_out_its_gap():
+    cp = [0, -0.3, 0, 0, -0.3, -0.3, -0.3, 0, 0, 0, 0, 0]
+    volts = commands("threshold:trigger_cp=-0.2,pulse_s=0.02,gap_s=0.03,volts=4", cp)
+    assert volts.tolist() == [0, 4, 4, 0, 0, 0, 4, 4, 0, 0, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("spec", "described"),
+    [
+        ("off", {"kind": "off"}),
+        ("steady:volts=0", {"kind": "off"}),
+        ("steady", {"kind": "steady", "volts": 5}),
+        (" Steady : volts = 2.5 ,", {"kind": "steady", "volts": 2.5}),
+        ("pi:kp=1e1,ki=2,target_cp=−0.1", {"kind": "pi", "kp": 10, "ki": 2, "target_cp": -0.1}),
+    ],
+)
+def test_specs_as_people_type_them(spec, described):
+    assert baseline_controller(spec, CONFIG).describe() == described
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("stedy:volts=1", "nearest valid name is 'steady'"),
+        ("steady:volt=1", "nearest valid name is 'volts'"),
+        ("steady:3", "KEY=VALUE"),
+        ("steady:volts=2,5", "KEY=VALUE"),
+        ("steady:volts=1,volts=2", "twice"),
+        ("steady:volts=6", "above limits.max_volts"),
+        ("steady:volts=nan", "finite"),
+        ("steady:volts=null", "KEY=VALUE"),
+        ("pulsed", "frequency_hz: is required"),
+        ("pulsed:frequency_hz=60", "up to 50 Hz"),
+        ("pulsed:frequency_hz=25,duty=25", "less than 1"),
+        ("pulsed:frequency_hz=25,volts=2,low_volts=3", "low_volts"),
+        ("pi:kp=3", "both kp and ki"),
+        ("waveform", "RUN_OR_EPISODE"),
+        ("waveform:nowhere", "no such"),
+        ("map", "a search"),
+    ],
+)
+def test_a_bad_spec_names_its_cause(spec, cause):
+    with pytest.raises(AirfoilError, match=cause):
+        baseline_controller(spec, CONFIG)
+
+
+@given(st.sampled_from(["steady:volts=", "pulsed:", "pi:kp=1,", ""]), st.text(max_size=12))
+def test_any_text_gives_a_controller_or_a_clear_error(start, rest):
+    try:
+        described = baseline_controller(start + rest, CONFIG).describe()
+    except AirfoilError as error:
+        assert str(error)
+    else:
+        assert described.get("volts", 0) <= 5
+
+
+def test_specs_are_told_from_paths():
+    assert all(map(is_baseline_spec, ["off", "steady:volts=3", "stedy:volts=3", "waveform:a/b"]))
+    assert not any(map(is_baseline_spec, ["./off", "runs/pi", "office", r"C:\runs\a=1", "best.h5"]))
