@@ -17,7 +17,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
@@ -31,6 +31,7 @@ from airfoil_rl.runtime.clock import ask_for_priority
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "tests"))
 from support.command import airfoil_rl, wait_until
 from support.emulation import emulated_rig
+from support.live_run import LiveRun
 from support.service import Api, logged, served_run, web_server
 
 READERS = 9
@@ -40,6 +41,8 @@ SLOWEST_STOP_S = 0.1
 MOST_GROWTH_MB = 2
 # Memory settles once a few files have been written.
 WARM_UP_SHARE = 1 / 3
+# Any other work in this process would hold the interpreter's lock against the emulated devices.
+SPAWN = multiprocessing.get_context("spawn")
 
 
 def be_clients(url: str, replies: Any) -> None:
@@ -67,16 +70,14 @@ def be_clients(url: str, replies: Any) -> None:
 
 @contextmanager
 def loaded_run(policy: Path, out: Path) -> Iterator[tuple[Any, Any]]:
-    """The clients have their own process, so that they do not hold up the emulated devices."""
     with ExitStack() as stack:
         serving = emulated_rig(out.parent, "tcp", source="aoa16.yaml")
         # The devices inherit real-time priority from this thread; the command must not.
         with ThreadPoolExecutor(initializer=ask_for_priority) as starter:
             rig = starter.submit(stack.enter_context, serving).result()
         run = stack.enter_context(served_run(rig, "run", policy, "--out", out))
-        spawn = multiprocessing.get_context("spawn")
-        run.replies = spawn.Value("q", 0)
-        clients = spawn.Process(target=be_clients, args=(run.api.url, run.replies))
+        run.replies = SPAWN.Value("q", 0)
+        clients = SPAWN.Process(target=be_clients, args=(run.api.url, run.replies))
         clients.start()
         stack.callback(clients.join)
         stack.callback(clients.kill)
@@ -86,35 +87,40 @@ def loaded_run(policy: Path, out: Path) -> Iterator[tuple[Any, Any]]:
 
 def stop_s(rig: Any, run: Any) -> float:
     """From before connecting to the loop's last tick, which writes the 0 V that then stays."""
-    run.find_children()
     asked_s = time.monotonic()
     code, _ = run.api.post("stop")
+    time.sleep(SLOWEST_STOP_S)
+    run.find_children()
     status, last_words = run.end()
     assert (code, status, rig.bench.volts) == (200, 0, 0), last_words
     # A policy may write 0 V by itself just before, so the last write of all is the safe bound.
     return float(max(each.time_s for each in rig.bench.events if each.kind == "write") - asked_s)
 
 
-def watch_memory(run: Any, seconds: float) -> dict[str, list[float]]:
-    """Resident megabytes of each process after the warm-up. The server is killed before that."""
-    samples_mb, began_s, killed = defaultdict(list), time.monotonic(), False
-    while (share := (time.monotonic() - began_s) / seconds) < 1:
-        assert run.process.poll() is None, run.end()
-        if share > WARM_UP_SHARE / 3 and not killed:
-            web_server(run).kill()
-            wait_until(run.api.status, "another web server")
-            killed = True
-        if share > WARM_UP_SHARE:
-            processes = {"web server": web_server(run), "control": run.child("control")}
-            for name, process in (processes | {"command": psutil.Process(run.process.pid)}).items():
-                samples_mb[name].append(process.memory_info().rss / 1e6)
+def watch_memory(pid: int, url: str, seconds: float) -> dict[str, list[float]]:
+    """Resident megabytes of each process after the warm-up, in which the server is killed."""
+    run, end_s = LiveRun(psutil.Process(pid)), time.monotonic() + seconds
+    time.sleep(seconds * WARM_UP_SHARE / 3)
+    web_server(run).kill()
+    wait_until(Api(url).status, "another web server")
+    time.sleep(seconds * WARM_UP_SHARE * 2 / 3)
+    watched = {"server": web_server(run), "control": run.child("control"), "command": run.process}
+    samples_mb = defaultdict(list)
+    while time.monotonic() < end_s:
+        for name, process in watched.items():
+            samples_mb[name].append(process.memory_info().rss / 1e6)
         time.sleep(SAMPLE_EVERY_S)
     return samples_mb
 
 
 def soak(policy: Path, folder: Path, minutes: float, stops: int) -> bool:
     with loaded_run(policy, folder / "soak") as (rig, run):
-        samples_mb = watch_memory(run, 60 * minutes)
+        with ProcessPoolExecutor(1, SPAWN) as aside:
+            watching = aside.submit(watch_memory, run.process.pid, run.api.url, 60 * minutes)
+            if error := watching.exception():
+                run.process.terminate()
+                sys.exit(f"FAILED: {error}\n{run.end()[1]}")
+        samples_mb = watching.result()
         stops_s = [stop_s(rig, run)]
     episodes, rows = logged(folder / "soak")
     ticks_due = rows["tick"][-1] - rows["tick"][0] + 1
@@ -122,6 +128,9 @@ def soak(policy: Path, folder: Path, minutes: float, stops: int) -> bool:
     missed = int(rows["missed"].sum())
     print(f"Ticks logged: {len(rows):,} of {ticks_due:,}, in {len(episodes)} files")
     print(f"Missed deadlines: {missed}; invalid ticks: {np.count_nonzero(rows['valid'] == 0)}")
+    for row in rows[(rows["missed"] == 1) & (rows["skipped"] == 0)][:10]:
+        parts = (f"{key} {row[key]:.4f}" for key in ("time_s", "late_s", "read_s", "latency_s"))
+        print(f"  {', '.join(parts)}")
     late_ms = 1000 * rows["late_s"]
     print(f"Tick lateness: p99 {np.percentile(late_ms, 99):.2f} ms, most {late_ms.max():.2f} ms")
     print(f"Replies to clients: {run.replies.value:,}")

@@ -5,6 +5,7 @@ import signal
 import socket
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -55,6 +56,14 @@ def test_pause_resume_notes_guards_and_stop(rig, holding, tmp_path):
         assert api.post("note", {"text": "x" * 20_000})[0] == 413
         codes = [api.post("note", {"text": NOTE})[0] for _ in range(NOTES_PER_MINUTE + 1)]
         assert codes == [200] * NOTES_PER_MINUTE + [429]
+
+        def has_gaps():
+            rig.command("error sensors once")
+            time.sleep(0.1)
+            return {tap["problem"] for tap in api.status().get("taps", ())} == {"gaps"}
+
+        wait_until(has_gaps, "a sensor's fault to show")
+        rig.command("clear")
 
         described = api.call("GET", "/openapi.json")[1]["paths"]
         verbs = ("status", "live", "stop", "pause", "resume", "note")

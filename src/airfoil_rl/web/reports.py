@@ -11,7 +11,7 @@ from airfoil_rl.analysis.spectra import amplitude_spectrum, f_plus
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.task import ContinuousReward
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.rows import Floats, Rows, Stage
 from airfoil_rl.web.messages import Snapshot, State
 from airfoil_rl.workflows.status import Status
 
@@ -33,7 +33,7 @@ class Tap(Report):
     cp_deviation: float | None
     """The standard deviation."""
     problem: str | None
-    """`no reading`, `dropouts` or `frozen`; null if it is healthy."""
+    """`silent`, `gaps` or `frozen`; null if it is healthy."""
 
     @classmethod
     def of(cls, x_over_c: float, column: int, rows: Rows) -> "Tap":
@@ -41,10 +41,10 @@ class Tap(Report):
         was_read = np.isfinite(pressure_pa)
         cp = rows["cp"][was_read, column]
         if not len(cp):
-            return cls(x_over_c=x_over_c, cp=None, cp_deviation=None, problem="no reading")
+            return cls(x_over_c=x_over_c, cp=None, cp_deviation=None, problem="silent")
         problem = None
         if (~was_read & (rows["skipped"] == 0)).any():
-            problem = "dropouts"
+            problem = "gaps"
         elif len(cp) >= 10 and np.ptp(pressure_pa[was_read]) == 0:
             problem = "frozen"
         return cls(x_over_c=x_over_c, cp=cp.mean(), cp_deviation=cp.std(), problem=problem)
@@ -125,12 +125,12 @@ class Trace(Report):
 
     time_s: list[float]
     cp: list[float | None]
-    """At the scored tap; null for a bad sample."""
+    """At the scored tap; null for a bad sample, and between episodes."""
     volts: list[float]
 
 
 class Spectra(Report):
-    """Amplitudes in the trace."""
+    """Amplitudes in the trace, without its rests."""
 
     f_plus: list[float]
     frequency_hz: list[float]
@@ -140,6 +140,7 @@ class Spectra(Report):
     @classmethod
     def of(cls, status: Status) -> "Spectra":
         rows, config = status.recent, status.config
+        rows = rows[rows["stage"] == Stage.ACTIVE]
         cp, volts = (
             amplitude_spectrum(signal, config.loop.rate_hz, SPECTRUM_SEGMENT_S)
             for signal in (_scored_cp(status, rows), rows["volts"])
@@ -174,6 +175,8 @@ class Live(Report):
     def of(cls, snapshot: Snapshot) -> "Live":
         status = snapshot.status
         rows, reward = status.recent, status.config.reward
+        # Leaving out a closing row breaks the line over the unlogged time that follows it.
+        drawn = (rows["valid"] == 1) & (rows["stage"] != Stage.CLOSING)
         return cls(
             status=RunStatus.of(snapshot),
             scored_tap=reward.tap,
@@ -182,7 +185,7 @@ class Live(Report):
             max_volts=status.config.limits.max_volts,
             trace=Trace(
                 time_s=_listed(rows["time_s"]),
-                cp=_listed(np.where(rows["valid"], _scored_cp(status, rows), math.nan)),
+                cp=_listed(np.where(drawn, _scored_cp(status, rows), math.nan)),
                 volts=_listed(rows["volts"]),
             ),
             spectra=Spectra.of(status),

@@ -24,6 +24,7 @@ function dotted(name, options) {
 function chart(id, scales, axes, series) {
   const box = document.getElementById(id);
   const plain = { width: 1, height: 1, legend: { show: false }, cursor: { show: false } };
+  plain.padding = [rem / 2, null, 0, null];
   scales.x = { time: false, ...scales.x };
   const plot = new uPlot({ ...plain, scales, axes, series: [{}, ...series] }, null, box);
   new ResizeObserver(() => {
@@ -70,7 +71,7 @@ const spectrum = chart(
   [
     across({ label: "F⁺" }),
     upward({ stroke: colour("cp") }),
-    upward({ scale: "volts", side: 1, stroke: colour("volts"), grid: { show: false }, size: 2.4 * rem }),
+    upward({ scale: "volts", side: 1, stroke: colour("volts"), grid: { show: false }, size: 3 * rem }),
   ],
   [line("cp"), line("volts", { scale: "volts" })],
 );

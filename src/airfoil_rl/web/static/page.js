@@ -63,20 +63,21 @@ function showState(state, { heading = HEADINGS[state], detail = "", notice = "" 
 
 function showHeader(status) {
   const { state, activity, flow } = status;
-  const stale = status.readings_age_s > STALE_S;
+  const over = OVER.includes(state);
+  const stale = status.readings_age_s > STALE_S && !over;
   const origin = status.simulated ? "simulated" : "measured";
   const doing = ACTIVITIES[activity] ?? activity[0].toUpperCase() + activity.slice(1);
   const details = [
     `${flow.aoa_deg}°, ${flow.speed_mps} m/s`,
     stale ? `no readings for ${Math.ceil(status.readings_age_s)} s` : `${clock(status.flow_s)} of flow`,
-    status.left_s !== null && `${clock(status.left_s)} left`,
+    status.left_s !== null && !over && `${clock(status.left_s)} left`,
     !status.realtime && "virtual time",
   ];
   show("origin", origin.toUpperCase(), origin);
   showState(state, {
     heading: HEADINGS[state] ?? doing,
     detail: details.filter(Boolean).join(" · "),
-    notice: OVER.includes(state) ? `${status.ending || "Finished"}\n${new Date().toLocaleString()}` : "",
+    notice: over ? `${status.ending || "Finished"}\n${new Date().toLocaleString()}` : "",
   });
   document.body.classList.toggle("stale", stale);
 }
