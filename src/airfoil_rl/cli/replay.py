@@ -1,5 +1,7 @@
 """`airfoil-rl replay`."""
 
+import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,7 +9,7 @@ import typer
 
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line
-from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
+from airfoil_rl.errors import AirfoilError, ConfigError
 
 if TYPE_CHECKING:
     from airfoil_rl.config.task import Reward
@@ -61,18 +63,12 @@ def replay(
     if paper and config:
         raise ConfigError("--paper and --config each give a reward; drop one")
 
-    from airfoil_rl.cli.output import COLUMNS, print_json, print_table
+    from airfoil_rl.storage.new_files import make_room
     from airfoil_rl.storage.tables import write_csv
     from airfoil_rl.workflows import replay as workflow
     from airfoil_rl.workflows.episode_choice import choose_episodes
-    from airfoil_rl.workflows.replay_files import make_room, write_plot, write_ticks
+    from airfoil_rl.workflows.replay_files import write_plot, write_ticks
     from airfoil_rl.workflows.rescoring import PAPER_CONFIG
-
-    damaged: list[StorageError] = []
-
-    def report_damage(error: StorageError) -> None:
-        damaged.append(error)
-        typer.echo(f"Left out: {error}", err=True)
 
     numbers, kinds = ",".join(episodes) if episodes else None, kind or ()
     outputs = [
@@ -88,6 +84,7 @@ def replay(
     make_room([csv, *files] if csv else files)
 
     records, rewards = [], []
+    damaged: list[str] = []
     for review in workflow.review(
         run,
         PAPER_CONFIG if paper else config,
@@ -96,7 +93,7 @@ def replay(
         kinds=kinds,
         policy=policy,
         verify=verify,
-        on_damage=report_damage,
+        on_damage=lambda error: damaged.append(f"Left out: {error}"),
     ):
         records.append(review.as_dict())
         if (reward := review.episode.label.config.reward) not in rewards:
@@ -109,10 +106,8 @@ def replay(
             workflow.play_back([review.episode], run, view_for(to_stderr=as_json), pace)
 
     _introduce(run, records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
-    if as_json:
-        print_json(records)
-    else:
-        print_table(records, COLUMNS | _MORE_COLUMNS)
+    _show(records, as_json=as_json)
+    typer.echo("".join(f"{line}\n" for line in damaged), err=True, nl=False)
     if csv:
         write_csv(csv, records)
     for written in filter(None, dict.fromkeys((csv, ticks, plots))):
@@ -141,6 +136,17 @@ def _introduce(
         typer.echo("These rewards differ; --paper makes them comparable.", err=to_stderr)
 
 
+def _show(records: list[dict[str, Any]], *, as_json: bool) -> None:
+    from airfoil_rl.cli.output import COLUMNS, print_table
+
+    if as_json:
+        # Straight to the stream: the whole text would take several times the records' memory.
+        json.dump(records, sys.stdout, indent=1)
+        typer.echo()
+    else:
+        print_table(records, COLUMNS | _MORE_COLUMNS)
+
+
 def _verification(records: list[dict[str, Any]], damaged: int) -> str:
     """The conclusion. Anything short of a proof is an error."""
     faults = [
@@ -152,7 +158,8 @@ def _verification(records: list[dict[str, Any]], damaged: int) -> str:
         raise AirfoilError("\n".join(["The log does not verify.", *faults]))
     if not (verified := sum(bool(record["verified"]) for record in records)):
         raise AirfoilError("Nothing to verify: none of these episodes ran with frozen weights")
+    others = " The others ran without frozen weights." * (verified < len(records))
     return (
         f"Verified: the commands of {verified} of {len(records)} episodes follow from their "
-        "pressures and weights. Any others ran without frozen weights."
+        f"pressures and weights.{others}"
     )

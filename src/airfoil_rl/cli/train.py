@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 
 def train(
-    more_runs: Annotated[list[Path] | None, typer.Argument(metavar="", hidden=True)] = None,
+    more_runs: Annotated[
+        list[Path] | None, typer.Argument(metavar="RUN", help="More runs for --from.")
+    ] = None,
     config: options.OptionalConfigName = None,
     out: options.Out = None,
     seed: options.Seed = None,

@@ -13,7 +13,7 @@ from airfoil_rl.task.rows import Rows, usable
 Numbers = str | Iterable[int]
 """Episode numbers, or a text such as `1,4-6,20-`."""
 
-STILL_AIR_CP = 0.05
+STILL_AIR_CP = 0.03
 _RANGE = re.compile(r"(\d{1,18})\s*(?:([-–])\s*(\d{0,18}))?")
 
 

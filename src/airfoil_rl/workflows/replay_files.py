@@ -1,29 +1,14 @@
 """The plots and tables that a replay writes for each episode."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
-from airfoil_rl.errors import StorageError
 from airfoil_rl.storage.files import writing
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.task.rows import COLUMNS, PER_TAP
 from airfoil_rl.workflows.replay import Review
-
-
-def make_room(paths: Iterable[Path]) -> None:
-    """Refuse if any of these files is there already; else make their folders."""
-    folders = set()
-    for path in paths:
-        with writing(path):
-            if path.exists() or path.is_symlink():
-                raise StorageError(f"{path} exists, and nothing is overwritten; name a new place")
-        folders.add(path.parent)
-    for folder in folders:
-        with writing(folder):
-            folder.mkdir(parents=True, exist_ok=True)
 
 
 def write_plot(review: Review, path: Path) -> None:

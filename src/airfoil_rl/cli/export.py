@@ -1,0 +1,26 @@
+"""`airfoil-rl export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from airfoil_rl.cli import options
+from airfoil_rl.cli.opening import announce, command_line
+
+
+def export(
+    run_or_policy: options.RunOrPolicy,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A new file; else one beside the policy.")
+    ] = None,
+) -> None:
+    """Write a policy as an ONNX model that takes Cp and gives volts."""
+    from airfoil_rl.workflows import export as workflow
+
+    result = workflow.export(run_or_policy, out)
+    announce(result.source, result.config)
+    typer.echo(f"Wrote {result.path}, which gives `{workflow.OUTPUT}` from `{workflow.INPUT}`:")
+    typer.echo(" ".join(result.inputs))
+    typer.echo("The model holds no fail-safe: whatever runs it must shut the valve on a fault.")
+    typer.echo(f"To compare, log an episode: {command_line('evaluate', run_or_policy)}")

@@ -1,0 +1,53 @@
+"""ONNX models against the loop's own commands."""
+
+import json
+import shutil
+
+import h5py
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from support.command import airfoil_rl as command
+
+import airfoil_rl
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.errors import StorageError
+from airfoil_rl.storage.policies import save_policy
+from airfoil_rl.workflows.export import export
+
+
+def assert_matches_a_logged_episode(policy_path, model_path, out):
+    airfoil_rl.evaluate(policy_path, episodes=1, out=out)
+    onnx.checker.check_model(model_path, full_check=True)
+    session = onnxruntime.InferenceSession(model_path)
+    with h5py.File(next(out.glob("episodes/*.h5"))) as episode:
+        (volts,) = session.run(["volts"], {"observation": episode["observation"][:]})
+        assert np.ptp(volts) > 1
+        np.testing.assert_allclose(volts[:, 0], episode["volts"][:], atol=1e-4, rtol=0)
+        names = json.loads(session.get_modelmeta().custom_metadata_map["inputs"])
+        seen = dict(zip(names, episode["observation"][50], strict=True))
+        assert seen["cp(0.9)[t]"] == episode["cp"][50, -1]
+        assert seen["cp(0.4)[t-2]"] == episode["cp"][48, 2]
+        assert seen.get("volts[t-5]", episode["volts"][45]) == episode["volts"][45]
+
+
+def test_a_trained_policy_matches_and_is_never_overwritten(trained, tmp_path):
+    run = shutil.copytree(trained.run, tmp_path / "run")
+    assert "SIMULATED" in command("export", run).stdout.splitlines()[0]
+    assert_matches_a_logged_episode(run, run / "policies/best.onnx", tmp_path / "logged")
+    with pytest.raises(StorageError, match="overwritten"):
+        export(run)
+
+
+@pytest.mark.parametrize("past_commands", [True, False])
+def test_a_policy_that_picks_among_levels_matches(tmp_path, past_commands):
+    config = airfoil_rl.load_config("aoa16.yaml", {"observation.past_commands": past_commands})
+    rng = np.random.default_rng(0)
+    first = rng.normal(size=(config.task.observation_size, 8)).astype(np.float32)
+    first[10:] *= 0.01
+    # Centred on stalled flow, so that its noise moves the choice about.
+    layers = (first, 0.55 * first[:10].sum(axis=0)), (first[:8, :3] ** 2, np.zeros(3, np.float32))
+    save_policy(tmp_path / "a.h5", Policy(config.task, layers, 1, (0.0, 1.5, 5.0)), config)
+    model = export(tmp_path / "a.h5", tmp_path / "new" / "a.onnx").path
+    assert_matches_a_logged_episode(tmp_path / "a.h5", model, tmp_path / "logged")
