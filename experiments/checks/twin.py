@@ -59,11 +59,7 @@ def first_try(rig: Config, folder: Path, model: str, episodes: int) -> tuple[boo
     except AirfoilError as error:
         return False, str(error)
     fit_s = time.process_time() - began_s
-    overrides = {
-        "training.episodes": episodes,
-        "training.test_every": 1,
-        "agent.updates_per_s": rig.agent.updates_per_s,
-    }
+    overrides = {"training.episodes": episodes, "agent.updates_per_s": rig.agent.updates_per_s}
     trained = train(twin.path, folder / model, overrides=overrides)
     (on_twin,) = trained.best.values()
     on_rig = evaluate(trained.run, rig, out=folder / f"{model}-on-rig")[0].metrics
@@ -79,7 +75,7 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--models", nargs="+", default=["physical", "neural"])
-    parser.add_argument("--episodes", type=int, default=4, help="exploring episodes on the twin")
+    parser.add_argument("--episodes", type=int, default=6, help="exploring episodes on the twin")
     parser.add_argument("--ordinary", action="store_true", help="log ordinary training instead")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs")
     options = parser.parse_args()

@@ -9,8 +9,8 @@ from airfoil_rl.config.task import Task
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.task.rows import Rows
 
-BURST_S = (0.15, 0.5)
-PERIOD_S = (0.02, 0.2)
+BURST_S = (0.1, 0.4)
+PERIOD_S = (0.02, 0.16)
 
 
 class Excitation(Controller):
@@ -41,15 +41,15 @@ class Excitation(Controller):
         """A share of the full command for each step."""
         rng = self._rng
         steps = max(1, round(rng.uniform(*BURST_S) / self._step_s))
-        height = min(1.0, rng.uniform(0.5, 1.3))
-        floor = max(0.0, rng.uniform(-0.5, 0.6)) * height
+        height = min(1.0, rng.uniform(0.55, 1.7))
+        floor = max(0.0, rng.uniform(-0.9, 0.7)) * height
         pattern = rng.random()
         if pattern < 0.1:
-            return [floor] * steps
-        if pattern < 0.2:
+            return [rng.uniform(0, 1)] * steps
+        if pattern < 0.15:
             return [height] * steps
-        if pattern < 0.45:
-            shares = rng.normal(rng.uniform(-0.1, 0.6), rng.uniform(0.2, 0.8), steps).clip(0, 1)
+        if pattern < 0.5:
+            shares = rng.normal(rng.uniform(-0.1, 0.6), rng.uniform(0.3, 1.2), steps).clip(0, 1)
         else:
             period = max(2, round(np.exp(rng.uniform(*np.log(PERIOD_S))) / self._step_s))
             width = max(1, round(period * rng.uniform(0.05, 0.6)))

@@ -19,6 +19,7 @@ from airfoil_rl.learning.twin.excitation import weakness
 from airfoil_rl.learning.twin.physical_noise import with_noise
 from airfoil_rl.learning.twin.records import Array, Logs
 from airfoil_rl.storage.files import hdf5_image, write_atomically, writing
+from airfoil_rl.task.reward_plugin import without_plugin
 from airfoil_rl.workflows.identify_judging import Judgement, judge
 from airfoil_rl.workflows.identify_logs import gather
 
@@ -112,7 +113,10 @@ def identify(
         + "".join(f"# Logs: {str(path)!r}\n" for path in paths)
         + f"# Held-out error in free run: {chosen.judgement.rms_error_cp:.3f} Cp (rms).\n"
     )
-    text = heading + dump_config(_twin_config(gathered.config, chosen, logs))
+    logged = without_plugin(gathered.config)
+    if logged != gathered.config:
+        say("Logs never bring code, so the twin has the discrete reward in place of their plug-in.")
+    text = heading + dump_config(_twin_config(logged, chosen, logs))
     files = {weights_path: chosen.weights} if chosen.weights else {}
     write_new(files | {out: text.encode()})
     return Identification(out, chosen, reason, twins, logs, simulated)

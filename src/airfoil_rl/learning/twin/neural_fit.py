@@ -23,7 +23,7 @@ from airfoil_rl.rig.sim.neural_model import (
 STEP_CHORDS = 0.5
 HIDDEN = 32
 CODE = 8
-UPDATES = 1200
+UPDATES = 1000
 CHAINS = 96
 UNROLLED_STEPS = 20
 RESTART_SHARE = 0.2

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
+from scipy.signal import lfilter
 
 from airfoil_rl.config.flow import Flow, Wing
 from airfoil_rl.config.sim import SimSettings, SimSurface, SimValve
@@ -20,6 +21,9 @@ ROUNDS = ((6, 8, 4, 25), (2, 12, 3, math.inf), (1, 10, 1, math.inf))
 PRIOR_WEIGHT = 0.01
 """Moving a parameter over its whole range costs as much as this error, in deviations of Cp."""
 SURFACE_PRIOR_WEIGHT = 0.003
+SLOW_CHORDS = 3
+SLOW_DISCOUNT = 0.75
+"""Slower errors count for this much less: they are mostly gusts, which the fit must not chase."""
 
 
 class Parameter(NamedTuple):
@@ -126,9 +130,16 @@ class _Problem:
         jet_mps = min(200.0, SimValve().full_jet_mps * math.sqrt(ratio))
         self._base = SimSettings(taps=logs.taps, valve=SimValve(full_jet_mps=jet_mps))
         self._aoa_deg = flow.aoa_deg
+        self._slow = -math.expm1(
+            -flow.speed_mps / (SLOW_CHORDS * logs.wing.chord_m * logs.task.rate_hz)
+        )
 
     def errors(self, shares: Array) -> Array:
         _, errors = self._solve(self._settings(shares), self._logs.task_columns)
+        errors = [
+            each - SLOW_DISCOUNT * lfilter([self._slow], [1, self._slow - 1], each)
+            for each in errors
+        ]
         return np.concatenate((*errors, PRIOR_WEIGHT * (shares - USUAL)))
 
     def settings_with_surface(self, shares: Array) -> SimSettings:

@@ -14,24 +14,28 @@ Array = NDArray[np.float64]
 
 CP_STEPS = 3
 COMMAND_STEPS = 40
-RECENT_COMMANDS = 8
+RECENT_COMMANDS = 6
 GAMMA = 0.1
 BOUNDS = (0.15, 0.85)
 """Of scaled Cp. The logs span 0.2 to 0.8, where the sigmoid is nearly straight."""
+CHANGE_STEPS = (1, 2, 4)
+FADING_STEPS = (1.5, 4, 10)
 
-_FADING = np.exp(-np.arange(COMMAND_STEPS - 1)[::-1, None] / np.array([1.5, 4, 10]))
+_FADING = np.exp(-np.arange(COMMAND_STEPS)[::-1, None] / np.array(FADING_STEPS))
 _FADING /= _FADING.sum(axis=0)
 
 
 def command_inputs(shares: Array) -> Array:
-    """From the last COMMAND_STEPS shares of the full command, oldest first.
+    """From the last COMMAND_STEPS shares of the full command, oldest first, scaled to order one.
 
-    Recent commands count one by one. Older ones count through fading means of their level, square
-    and change, which small data can determine.
+    Recent commands count one by one, squared like the jet's momentum. Older ones count through
+    fading means of their size and of their changes, which a minute of logs can determine.
     """
-    later = shares[..., 1:]
-    faded = [signal @ _FADING for signal in (later, later**2, abs(later - shares[..., :-1]))]
-    return np.concatenate((3 * shares[..., -RECENT_COMMANDS:], *(5 * f for f in faded)), -1) - 1
+    squares = shares**2
+    changes = [(squares[..., by:] - squares[..., :-by]) ** 2 for by in CHANGE_STEPS]
+    faded = [each @ _FADING[-each.shape[-1] :] for each in (shares, squares**2, *changes)]
+    recent = 2 * squares[..., -RECENT_COMMANDS:] - 0.6
+    return np.concatenate((recent, *(6 * each - 1.5 for each in faded)), axis=-1)
 
 
 def flow_inputs(flow: Flow, centre: Array) -> Array:
