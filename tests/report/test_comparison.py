@@ -46,6 +46,12 @@ def test_a_copy_or_another_setting_is_no_further_seed(tmp_path):
     assert columns(results(tmp_path), "group", "seeds") == [("A", 1), ("B", 1), ("C", 1)]
 
 
+def test_a_sweeps_runs_come_in_order_without_those_set_aside(tmp_path):
+    for name in ("runs/ca-0.01", "runs/ca-0.005", "set-aside/ca-1"):
+        MadeUpRun(tmp_path / name).log("test")
+    assert columns(results(tmp_path), "runs") == [("ca-0.005",), ("ca-0.01",)]
+
+
 def test_other_rewards_are_rescored_and_c_mu_is_the_mean_of_squares(tmp_path):
     run = MadeUpRun(tmp_path, {"reward.kind": "continuous", "reward.target_cp": -0.2})
     run.log("evaluate", cp=[-0.1, -0.4], volts=[5, 0])

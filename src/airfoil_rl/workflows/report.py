@@ -15,6 +15,8 @@ from airfoil_rl.storage.run_folder import RunFolder
 
 _FOLDER_NAME = "report"
 _DEEPEST_RUN = 4
+# Where a sweep keeps the runs that its file no longer asks for.
+_SWEEPS_DISCARDS = "set-aside"
 
 
 @dataclass(frozen=True)
@@ -74,15 +76,16 @@ def _runs_in(folder: RunFolder, depth: int) -> Iterator[Path]:
             yield folder.path
         elif depth and folder.path.is_dir():
             for child in sorted(folder.path.iterdir(), key=_natural_order):
-                if not child.name.startswith("."):
+                if not child.name.startswith(".") and child.name != _SWEEPS_DISCARDS:
                     yield from _runs_in(RunFolder(child.absolute()), depth - 1)
     except OSError as error:
         raise StorageError(f"Cannot read {folder.path}: {error.strerror}") from error
 
 
-def _natural_order(path: Path) -> list[str]:
-    """So that seed-2 comes before seed-10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
+def _natural_order(path: Path) -> list[str | float]:
+    """So that seed-2 comes before seed-10, and 0.005 before 0.01."""
+    parts = re.split(r"(\d+(?:\.\d+)?)", path.name)
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _names(paths: Sequence[Path]) -> list[str]:
