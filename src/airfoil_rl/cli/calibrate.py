@@ -42,7 +42,6 @@ SENSOR_COLUMNS = {
     "worst_residual_pa": ("off the line ±Pa", ".2f"),
     "repeatability_pa": ("repeats ±Pa", ".2f"),
 }
-NOTABLE_DRIFT_CP = 0.02
 
 
 @calibrate.command()
@@ -179,6 +178,7 @@ def same_config(config: str, sets: Sequence[str] | None) -> list[str]:
 
 
 def _print_zero(result: "ZeroResult", q_pa: float) -> None:
+    from airfoil_rl.analysis.bringup.taps import NOTABLE_OFFSET_CP
     from airfoil_rl.cli.output import print_table
 
     records = []
@@ -195,7 +195,7 @@ def _print_zero(result: "ZeroResult", q_pa: float) -> None:
         if now.temperature_c is not None and before.temperature_c is not None:
             warming = f"; the sensors went from {before.temperature_c} to {now.temperature_c} °C"
         typer.echo(f"The drift is since the zero of {minutes:.0f} min ago{warming}.")
-        if (worst_cp := max(map(abs, result.drift_pa)) / q_pa) > NOTABLE_DRIFT_CP:
+        if (worst_cp := max(map(abs, result.drift_pa)) / q_pa) > NOTABLE_OFFSET_CP:
             typer.echo(f"Warning: runs since then may be off by up to {worst_cp:.2f} in Cp.")
 
 

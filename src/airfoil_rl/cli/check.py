@@ -7,7 +7,7 @@ import typer
 from airfoil_rl.cli import options
 from airfoil_rl.cli.calibrate import Log, same_config
 from airfoil_rl.cli.opening import command_line, read_config
-from airfoil_rl.errors import RigError
+from airfoil_rl.errors import RigError, ValveUnknownError
 
 if TYPE_CHECKING:
     from airfoil_rl.analysis.bringup.pulse import PulseResponse
@@ -69,7 +69,8 @@ def check(
         for text in (each.text for each in checkup.findings if each.severity == severity):
             typer.echo(f"{typer.style(f'{label}:', fg=colour, bold=True)} {text}")
     if not checkup.fit:
-        raise RigError("The rig is not fit to train.")
+        verdict = "The rig is not fit to train."
+        raise ValveUnknownError.because(verdict) if checkup.valve_unknown else RigError(verdict)
     chosen = same_config(config, sets)
     if pulse and not wind_off:
         typer.echo(f"The rig is fit to train.\nNext: {command_line('train', *chosen)}")

@@ -76,6 +76,9 @@ def _below_header(path: Path) -> tuple[dict[str, int], list[tuple[str, list[str]
         for where, header in rows:
             if columns := _columns(header, where):
                 body = [(at, _fitted(cells, header, at)) for at, cells in rows]
+                if body and not re.search(r"\d", "".join(body[0][1])):
+                    at, units = body.pop(0)
+                    _check_units([units[column] for column in columns.values()], at)
                 return columns, [(at, cells) for at, cells in body if cells != header]
     raise ConfigError(
         f"{path}: no header names the columns `volts` and `jet_mps`, or `volts`, `rising_mps` "
@@ -118,11 +121,16 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
         names = [repr(header[column]) for column in columns]
         if len(columns) > 1:
             raise ConfigError(f"{where}: {' and '.join(names)} could be the same; keep only one")
-        if _OTHER_UNITS.search(names[0].lower().replace("_", " ")):
-            raise ConfigError(f"{where}: convert {names[0]} to volts or m/s")
+        _check_units([header[columns[0]]], where)
     if "speed" in found and len(found) > 2:
         raise ConfigError(f"{where}: give either `jet_mps`, or `rising_mps` and `falling_mps`")
     return {role: columns[0] for role, columns in found.items()}
+
+
+def _check_units(headings: list[str], where: str) -> None:
+    for heading in headings:
+        if _OTHER_UNITS.search(heading.lower().replace("_", " ")):
+            raise ConfigError(f"{where}: convert {heading!r:.40} to volts or m/s")
 
 
 def _fitted(cells: list[str], header: list[str], where: str) -> list[str]:

@@ -59,7 +59,7 @@ def calibrate_zero(
 
     readings_pa = good_readings_pa(rows, settings)
     moved_pa = readings_pa - _offsets_pa(previous, settings) if previous else readings_pa
-    sign = unsteadiness(moved_pa, settings) or wind_sign(moved_pa, settings)
+    sign = unsteadiness(moved_pa, settings) or wind_sign(moved_pa, settings, zeroed=bool(previous))
     if sign and not wind_is_off:
         raise RigError(
             f"The wind seems to be on: {sign}. No zero was stored. Let the fan stop and try "

@@ -17,7 +17,7 @@ from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import ConfigSource, load_config
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.classical import Steady
-from airfoil_rl.errors import ConfigError, RigBusyError, RigError
+from airfoil_rl.errors import AirfoilError, ConfigError, RigBusyError, RigError, ValveUnknownError
 from airfoil_rl.rig.calibration import calibration_problems, stored_calibration, zero_mismatch
 from airfoil_rl.rig.hardware.devices import Finding
 from airfoil_rl.rig.hardware.rig import HardwareRig
@@ -47,6 +47,8 @@ class Checkup:
     """None on the virtual clock."""
     pulse: PulseResponse | None = None
     run: Path | None = None
+    valve_unknown: bool = False
+    """Whether the valve could not be confirmed shut, so that the air supply must be closed."""
 
     @property
     def fit(self) -> bool:
@@ -57,6 +59,10 @@ class Checkup:
             self.suspects.setdefault(channel, set()).add(finding.severity)
             if finding not in self.findings:
                 self.findings.append(finding)
+
+    def add_failure(self, error: AirfoilError, context: str = "") -> None:
+        self.add([Finding("error", f"{context}{error}")])
+        self.valve_unknown |= isinstance(error, ValveUnknownError)
 
 
 def check(
@@ -80,7 +86,7 @@ def check(
     except RigBusyError:
         raise
     except RigError as error:
-        checkup.add([Finding("error", str(error))])
+        checkup.add_failure(error)
         return checkup
     checkup.add(devices.findings)
 
@@ -146,7 +152,7 @@ class _Job:
                         wind_on=wind_on,
                     )
         except RigError as error:
-            checkup.add([Finding("error", f"The loop stopped: {error}")])
+            checkup.add_failure(error, "The loop stopped: ")
         if not (run and run.is_run):
             return []
         checkup.run = run.path
@@ -158,7 +164,7 @@ def _calibration(config: Config, checkup: Checkup) -> Calibration:
     try:
         stored = stored_calibration(config)
     except ConfigError as error:
-        checkup.add([Finding("error", str(error))])
+        checkup.add_failure(error)
         return Calibration()
     checkup.add(Finding("error", problem) for problem in calibration_problems(stored, config))
     if isinstance(config.rig, HardwareSettings) and config.rig.calibration == "none":
@@ -213,6 +219,7 @@ def _judge_channels(
     for each in channels:
         findings = [*taps.sensor_findings(each, config)]
         findings += taps.wind_on_findings(each, channels, config) if windy else ()
+        findings += () if wind_on else taps.wind_off_findings(each)
         checkup.add((Finding(level, f"{each.name}: {text}") for level, text in findings), each.name)
     if windy:
         _judge_order(cp, config, "With the valve shut", checkup)
@@ -231,7 +238,7 @@ def _judge_pulse(pulses: list[Episode], config: Config, windy: bool, checkup: Ch
     try:
         checkup.pulse = pulse_response(pulses)
     except RigError as error:
-        checkup.add([Finding("error", f"The pulses could not be read: {error}")])
+        checkup.add_failure(error, "The pulses could not be read: ")
         return
     checkup.add(pulse_findings(checkup.pulse, config, windy))
     if windy and checkup.pulse.delay_s is not None:

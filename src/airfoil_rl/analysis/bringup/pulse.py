@@ -68,12 +68,20 @@ def pulse_response(episodes: Sequence[Episode]) -> PulseResponse:
 
 def pulse_findings(response: PulseResponse, config: Config, wind_on: bool) -> Iterator[Finding]:
     reward, task = config.reward, config.task
+    blown_cp = response.blown_cp[config.rig.tap_positions.index(reward.tap)]
     if response.delay_s is None:
-        needs = "" if wind_on else " With the wind off, a tap's tube must be held in the jet."
+        if wind_on and blown_cp > reward.threshold_cp:
+            yield Finding("warning", "The flow is attached anyway, so the pulses showed nothing.")
+            return
+        other_cause = (
+            "If air flows, the jet is too weak at this angle and speed."
+            if wind_on
+            else "With the wind off, a tap's tube must be held in the jet."
+        )
         yield Finding(
             "error",
             "No tap felt the valve. Check the air supply, the current driver and the output's "
-            f"channel.{needs}",
+            f"channel. {other_cause}",
         )
         return
     if response.delay_s > (memory_s := task.history_ticks / task.rate_hz):
@@ -82,7 +90,6 @@ def pulse_findings(response: PulseResponse, config: Config, wind_on: bool) -> It
             f"The delay is longer than the {memory_s * 1000:.0f} ms that the policy sees. "
             "Shorten the tubes, or raise observation.history_steps.",
         )
-    blown_cp = response.blown_cp[config.rig.tap_positions.index(reward.tap)]
     if wind_on and blown_cp <= reward.threshold_cp:
         yield Finding(
             "warning",

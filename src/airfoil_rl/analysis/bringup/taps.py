@@ -22,6 +22,7 @@ HIGHEST_CP, LOWEST_CP = 0.25, -8
 STRONGEST_SUCTION_CP = -2
 WIDEST_RANGE_Q = 100
 NOISY_CP = 0.1
+NOTABLE_OFFSET_CP = 0.02
 MOST_BAD_SHARE = 0.02
 # Ahead of this, and below this angle, suction need not fall towards the trailing edge.
 SUCTION_PEAK_X, LIFTING_DEG = 0.15, 5
@@ -93,6 +94,12 @@ def sensor_findings(channel: Channel, config: Config) -> Iterator[Finding]:
         yield Finding("warning", text)
     elif high_pa - low_pa > 2 * WIDEST_RANGE_Q * q_pa:
         text = f"its range is {-low_pa / q_pa:.0f} times q, so its zero will drift by much of Cp."
+        yield Finding("warning", text)
+
+
+def wind_off_findings(channel: Channel) -> Iterator[Finding]:
+    if abs(channel.cp) > NOTABLE_OFFSET_CP:
+        text = f"it reads {channel.cp:+.2f} in Cp with the wind off, so it needs a new zero."
         yield Finding("warning", text)
 
 

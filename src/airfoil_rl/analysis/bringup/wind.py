@@ -8,13 +8,15 @@ from airfoil_rl.config.settings import Config
 # Buffeting that shows wind by itself, and the least that does so along with suction.
 STRONG_BUFFET, FAINT_BUFFET = 0.01, 0.002
 SUCTION = 0.25
+# How far off the narrowest MS4515DO may read before it is zeroed.
+OFFSET_PA = 20
 UNSTEADY = 0.02
 # A chance correlation stays within this many standard errors.
 SIGNIFICANT = 4.5
 
 
-def wind_sign(readings_pa: Values, config: Config) -> str | None:
-    """What shows wind in readings less their best known zero, if anything does."""
+def wind_sign(readings_pa: Values, config: Config, *, zeroed: bool = True) -> str | None:
+    """What shows wind in the readings, if anything does."""
     q_pa, taps = config.flow.q_pa, len(config.rig.tap_positions)
     means_pa = readings_pa.mean(axis=0)
     if len(means_pa) > taps and abs(abs(means_pa[-1]) / q_pa - 1) < 0.5:
@@ -22,10 +24,9 @@ def wind_sign(readings_pa: Values, config: Config) -> str | None:
     buffet_pa = _buffet_pa(readings_pa[:, :taps])
     if buffet_pa > STRONG_BUFFET * q_pa:
         return f"the taps fluctuate by {buffet_pa:.1f} Pa, and not as sensor noise does"
-    suction = -means_pa[:taps] / q_pa
-    is_buffeted = buffet_pa > FAINT_BUFFET * q_pa and abs(suction).mean() > SUCTION
+    is_buffeted = buffet_pa > FAINT_BUFFET * q_pa and abs(means_pa[:taps]).mean() > SUCTION * q_pa
     # Offsets scatter to both sides; a wing's upper surface sucks.
-    if is_buffeted or (suction.mean() > 1.5 * SUCTION and suction.min() > -SUCTION / 2):
+    if is_buffeted or -means_pa[:taps].mean() > max(SUCTION * q_pa, 0 if zeroed else OFFSET_PA):
         return f"the taps read {means_pa[:taps].mean():.0f} Pa on average"
     return None
 
