@@ -38,10 +38,8 @@ def ours(config: Config, realtime: bool = False) -> Policies:
         with open_bench(config, run, realtime=realtime, learner=learner) as bench:
             policy = bench.session.checkpoint(None)
             for episode in count():
-                explored_s, seed = (
-                    episode * config.loop.episode_s,
-                    derive_seed(config.seed, episode),
-                )
+                explored_s = episode * config.loop.episode_s
+                seed = derive_seed(config.seed, episode)
                 taps = config.rig.tap_positions
                 explorer = ExploringController(policy, taps, config.agent, explored_s, seed)
                 bench.run_episode(explorer, "train", learn=True, explored_s=explored_s)

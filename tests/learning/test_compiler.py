@@ -20,7 +20,7 @@ def test_held_tensors_are_untouched_by_compiling_and_stay_live():
     ("function", "name"),
     [
         (lambda total, step: total.add_(step.sin()), "sin"),
-        (lambda total, step: total.add_(step, alpha=2), "add"),
+        (lambda total, step: total.add_(step.sub(1, alpha=2)), "sub"),
         (lambda total, step: total.add_(step.sum().item()), "scalar"),
         (lambda total, step: total[:2].mul_(2), "part of a tensor"),
     ],
@@ -29,3 +29,15 @@ def test_what_cannot_be_repeated_faithfully_is_refused(function, name):
     total = torch.zeros(3)
     with pytest.raises(NotImplementedError, match=name):
         Compiled(lambda step: function(total, step), np.ones(3, "f4"))
+
+
+def test_arithmetic_after_a_change_sees_it_and_earlier_results_survive_it():
+    first, second = torch.ones(2), torch.zeros(2)
+
+    def function(step):
+        before = first * 10
+        first.add_(step)
+        second.add_(before + first.detach())
+
+    Compiled(function, np.ones(2, "f4"))(np.array([1, 2]))
+    assert (first.tolist(), second.tolist()) == ([2, 3], [12, 13])

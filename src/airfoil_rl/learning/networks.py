@@ -15,38 +15,34 @@ Layers = tuple[tuple[Floats, Floats], ...]
 
 
 class Adam:
-    """AdamW for one flat tensor, in operations that can be compiled."""
-
-    MEAN_DECAY = 0.9
-    SQUARE_DECAY = 0.999
-    EPSILON = 1e-8
+    """torch's fused AdamW for one flat tensor, with a step size that can change once compiled."""
 
     def __init__(self, weights: Tensor, rate: float, weight_decay: float) -> None:
         self.weights = weights
         self.weight_decay = weight_decay
-        self.rate = torch.tensor([rate])
+        self.rate = torch.tensor(rate)
         self.steps = torch.zeros(1)
-        # Decaying sums take fewer passes than running means; `step` divides by their total weight.
-        self.slope_sum = torch.zeros_like(weights)
-        self.square_sum = torch.zeros_like(weights)
+        self.mean_slope = torch.zeros_like(weights)
+        self.mean_square = torch.zeros_like(weights)
 
     def step(self, loss: Tensor) -> None:
         (slope,) = torch.autograd.grad(loss, self.weights)
-        with torch.no_grad():
-            if self.weight_decay:
-                self.weights.mul_(1 - self.rate * self.weight_decay)
-            self.steps.add_(1)
-            self.slope_sum.mul_(self.MEAN_DECAY).add_(slope)
-            self.square_sum.mul_(self.SQUARE_DECAY).add_(slope * slope)
-            root = self._total_weight(self.SQUARE_DECAY).sqrt()
-            size = self.rate * root / self._total_weight(self.MEAN_DECAY)
-            self.weights.sub_(
-                self.slope_sum / (self.square_sum.sqrt() + self.EPSILON * root) * size
-            )
-
-    def _total_weight(self, decay: float) -> Tensor:
-        total: Tensor = (1 - torch.pow(decay, self.steps)) / (1 - decay)
-        return total
+        self.steps.add_(1)
+        torch._fused_adamw_(
+            [self.weights.detach()],
+            [slope],
+            [self.mean_slope],
+            [self.mean_square],
+            [],
+            [self.steps],
+            lr=self.rate,
+            beta1=0.9,
+            beta2=0.999,
+            eps=1e-8,
+            weight_decay=self.weight_decay,
+            amsgrad=False,
+            maximize=False,
+        )
 
 
 class Network:
@@ -98,8 +94,8 @@ class Network:
             "weights": self.weights.detach(),
             "target_weights": self.target_weights,
             "adam_steps": self.optimiser.steps,
-            "adam_slope_sum": self.optimiser.slope_sum,
-            "adam_square_sum": self.optimiser.square_sum,
+            "adam_mean_slope": self.optimiser.mean_slope,
+            "adam_mean_square": self.optimiser.mean_square,
         }
         return {name: tensor.numpy() for name, tensor in tensors.items()}
 

@@ -1,7 +1,8 @@
 """torch's operations, written as ONNX nodes. To compile a new operation, add it to a table here."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,8 @@ from onnx import NodeProto, TensorProto, helper, numpy_helper
 Shape = tuple[int, ...]
 
 
-class Value(NamedTuple):
+@dataclass(frozen=True)
+class Value:
     """A tensor in the graph."""
 
     name: str
@@ -24,6 +26,9 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
+
+    def __len__(self) -> int:
+        return len(self._nodes)
 
     def __call__(self, kind: str, *operands: Operand, **attributes: Any) -> str:
         """Add a node, and name its result."""
@@ -49,15 +54,26 @@ class Graph:
         """Every result of the node that made this one."""
         return next(node.output for node in self._nodes if value.name in node.output)
 
-    def serialise(
-        self, inputs: Mapping[str, NDArray[Any]], results: Mapping[str, NDArray[Any]]
+    def stretch(
+        self, start: int, stop: int, wanted: set[str]
+    ) -> tuple[list[NodeProto], list[str], list[str]]:
+        """The nodes in this range that lead to wanted values, their inputs, and those values."""
+        nodes: list[NodeProto] = []
+        read: set[str] = set()
+        for node in reversed(self._nodes[start:stop]):
+            if any(name in wanted or name in read for name in node.output):
+                read.update(node.input)
+                nodes.insert(0, node)
+        made = {name for node in nodes for name in node.output}
+        inputs = read - made - {constant.name for constant in self._constants}
+        return nodes, sorted(inputs), sorted(made & wanted)
+
+    def model(
+        self,
+        nodes: Sequence[NodeProto],
+        inputs: Mapping[str, NDArray[Any]],
+        results: Mapping[str, NDArray[Any]],
     ) -> bytes:
-        """A model of the nodes that the results depend on."""
-        needed, nodes = set(results), []
-        for node in reversed(self._nodes):
-            if needed.intersection(node.output):
-                needed.update(node.input)
-                nodes.append(node)
         ins, outs = (
             [
                 helper.make_tensor_value_info(
@@ -67,8 +83,9 @@ class Graph:
             ]
             for arrays in (inputs, results)
         )
-        constants = [constant for constant in self._constants if constant.name in needed]
-        graph = helper.make_graph(nodes[::-1], "update", ins, outs, constants)
+        read = {name for node in nodes for name in node.input}
+        constants = [constant for constant in self._constants if constant.name in read]
+        graph = helper.make_graph(nodes, "update", ins, outs, constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
         return bytes(model.SerializeToString())
 
@@ -89,8 +106,11 @@ def translate(
     raise NotImplementedError(f"torch's {name} has no translation in {__name__}")
 
 
-def _reduce(kind: str) -> Callable[..., str]:
-    return lambda g, x, axes=(), keep=False: g(kind, x, axes, keepdims=int(keep))
+def _sum(g: Graph, x: Value, axes: Sequence[int] = (), keep: bool = False) -> str:
+    if keep and len(x.shape) == 2 and list(axes) == [0]:
+        # A bias's gradient. As a product it is ten times faster.
+        return g("Gemm", np.ones((1, x.shape[0])), x)
+    return g("ReduceSum", x, axes, keepdims=int(keep))
 
 
 def _split_evenly(g: Graph, x: Value, size: int, axis: int = 0) -> list[str]:
@@ -132,7 +152,6 @@ SAME_OPERANDS = {
     "neg": "Neg",
     "pow": "Pow",
     "relu": "Relu",
-    "sqrt": "Sqrt",
     "sub": "Sub",
     "t": "Transpose",
     "tanh": "Tanh",
@@ -142,8 +161,7 @@ FILLED = {"ones_like": 1.0, "zeros": 0.0}
 REWRITTEN: dict[str, Callable[..., str | list[str]]] = {
     "addmm": lambda g, bias, x, weight: g("Gemm", x, weight, bias),
     "cat": lambda g, parts, axis=0: g("Concat", *parts, axis=axis),
-    "lerp": lambda g, x, end, share: g("Add", x, g("Mul", g("Sub", end, x), share)),
-    "mean": _reduce("ReduceMean"),
+    "mean": lambda g, x, axes=(), keep=False: g("ReduceMean", x, axes, keepdims=int(keep)),
     "mse_loss": lambda g, x, y: g("ReduceMean", g("Pow", g("Sub", x, y), 2), keepdims=0),
     "mse_loss_backward": lambda g, slope, x, y, _: g(
         "Mul", g("Sub", x, y), g("Mul", slope, 2 / float(np.prod(x.shape)))
@@ -156,7 +174,7 @@ REWRITTEN: dict[str, Callable[..., str | list[str]]] = {
     "split_with_sizes": lambda g, x, sizes, axis=0: g.several(
         len(sizes), "Split", x, sizes, axis=axis
     ),
-    "sum": _reduce("ReduceSum"),
+    "sum": _sum,
     "tanh_backward": lambda g, slope, y: g("Mul", slope, g("Sub", 1, g("Mul", y, y))),
     "threshold_backward": _relu_backward,
 }
