@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from support.rows import make_rows
 
 from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
 from airfoil_rl.learning.experience import Experience
 from airfoil_rl.task.rows import Stage
@@ -109,3 +110,8 @@ def test_the_buffer_keeps_the_latest_transitions_whole(counts):
     sample = buffer.sample(500, np.random.default_rng(0))
     assert set(sample.reward.ravel()) == set(numbers[-10:].ravel())
     assert all((table == sample.reward).all() for table in sample)
+
+
+def test_a_buffer_too_large_for_memory_is_refused():
+    with pytest.raises(ConfigError, match="buffer_s"):
+        ReplayBuffer(10**7, 600, 1)

@@ -4,7 +4,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from airfoil_rl.errors import ConfigError
 from airfoil_rl.task.rows import Floats
+
+LARGEST_BYTES = 4e9
 
 Table = TypeVar("Table")
 
@@ -24,6 +27,11 @@ class ReplayBuffer:
 
     def __init__(self, capacity: int, observation_size: int, action_size: int) -> None:
         widths = (observation_size, action_size, 1, 1, observation_size)
+        if (size_bytes := 4 * capacity * sum(widths)) > LARGEST_BYTES:
+            raise ConfigError(
+                f"agent.buffer_s: the replay buffer would take {size_bytes / 1e9:.1f} GB, "
+                f"and the limit is {LARGEST_BYTES / 1e9:g} GB"
+            )
         self._tables = [np.zeros((capacity, width), np.float32) for width in widths]
         self._capacity = capacity
         self.added = 0

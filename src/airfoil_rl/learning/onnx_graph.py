@@ -52,7 +52,7 @@ class Graph:
 
     def siblings(self, value: Value) -> Sequence[str]:
         """Every result of the node that made this one."""
-        return next(node.output for node in self._nodes if value.name in node.output)
+        return next(list(node.output) for node in self._nodes if value.name in node.output)
 
     def stretch(
         self, start: int, stop: int, wanted: set[str]

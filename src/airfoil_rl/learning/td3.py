@@ -56,7 +56,9 @@ class Td3:
         # The targets stand still for a whole cycle, so one pass serves all its batches.
         worth = self.target_worth(batches, noise)
         pairs = torch.cat((batches.observation, batches.action), dim=1)
-        for batch, batch_worth in zip(pairs.split(size), worth.split(size), strict=True):
+        for batch, batch_worth in zip(
+            torch.split(pairs, size), torch.split(worth, size), strict=True
+        ):
             for critic in self.critics:
                 critic.optimiser.step(mse_loss(critic(batch), batch_worth))
 
