@@ -32,6 +32,8 @@ _DERIVED = {
 # A run's files repeat the same few texts.
 _parse_config = lru_cache(maxsize=32)(Config.model_validate_json)
 _parse_calibration = lru_cache(maxsize=32)(Calibration.model_validate_json)
+# Describing the row's type to HDF5 takes longer than reading an episode's rows.
+_hdf5_type = lru_cache(maxsize=32)(h5py.h5t.py_create)
 
 
 def episode_bytes(episode: Episode) -> bytes:
@@ -128,5 +130,5 @@ def _read(file: h5py.File, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
     # h5py's Dataset wrapper would cost several times the read itself.
     dataset = h5py.h5d.open(file.id, name.encode())
     values = np.empty(dataset.shape, dtype)
-    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values, _hdf5_type(dtype))
     return values

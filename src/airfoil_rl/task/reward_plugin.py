@@ -45,7 +45,8 @@ def enable_plugin(config: Config) -> None:
     _enabled[reward.model_dump_json()] = load_plugin(GROUP, reward.name)
     cp, volts = np.meshgrid(_TRIAL_CP, np.array([0, 1, 0.5, 0]) * config.limits.max_volts)
     rows = np.zeros(cp.size, row_dtype(len(taps)))
-    rows["cp"], rows["volts"] = cp.reshape(-1, 1), volts.ravel()
+    # Suction grows towards the leading edge.
+    rows["cp"], rows["volts"] = cp.reshape(-1, 1) - (1 - np.array(taps)) / 10, volts.ravel()
     # The learner scores rows in whatever cuts they arrive, and must agree with the log.
     whole, part = (plugin_merit(cut, taps, reward) for cut in (rows, rows[10:30]))
     if not np.allclose(whole[11:29], part[1:], rtol=1e-4, atol=1e-6):

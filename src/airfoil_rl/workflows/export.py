@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from onnx import ModelProto, TensorProto, helper, numpy_helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import Task
@@ -45,15 +45,14 @@ def export(run_or_policy: Path | str, out: Path | str | None = None) -> Export:
 
 
 def _network(policy: Policy) -> ModelProto:
-    nodes, constants = [], []
+    nodes: list[NodeProto] = []
+    constants = []
 
-    def apply(kind: str, source: str, *values: object, **attributes: int) -> str:
+    def apply(kind: str, source: str, *values: object) -> str:
         names = [f"{kind}{len(nodes)}_{index}" for index in range(len(values))]
         for name, value in zip(names, values, strict=True):
             constants.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
-        nodes.append(
-            helper.make_node(kind, [source, *names], [f"{kind}{len(nodes)}"], **attributes)
-        )
+        nodes.append(helper.make_node(kind, [source, *names], [f"{kind}{len(nodes)}"]))
         return str(nodes[-1].output[0])
 
     hidden = apply("Gemm", INPUT, *policy.layers[0])

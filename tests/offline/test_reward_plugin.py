@@ -1,0 +1,156 @@
+"""A lab's own reward: it runs when the user asks, and only then, and cannot cost an episode."""
+
+import shutil
+import sys
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support.command import airfoil_rl as command
+from support.rows import Scripted
+
+import airfoil_rl
+from airfoil_rl.errors import AirfoilError, ConfigError
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task import reward_plugin
+from airfoil_rl.workflows.bench import open_bench
+from airfoil_rl.workflows.export import export
+from airfoil_rl.workflows.replay import review
+
+EXAMPLE = Path(__file__).parents[2] / "examples/lab-reward"
+SHORT = {"training.episodes": 1, "loop.episode_s": 1.5, "agent.updates_per_s": 50}
+FAULTY = """
+import numpy as np
+
+def raises(ticks): return ticks.cp[0.77]
+def exits(ticks): raise SystemExit
+def nan(ticks): return np.log(ticks.volts)
+def scalar(ticks): return 1.0
+def pooled(ticks): return ticks.volts - ticks.volts.mean()
+def later(ticks, longest): return ticks.volts if len(ticks.volts) <= longest else 1 / 0
+def in_use(ticks): return ticks.volts if len(ticks.volts) > 18 or not ticks.volts.any() else []
+"""
+
+
+@pytest.fixture(autouse=True)
+def installed(tmp_path, monkeypatch):
+    """The example and some faulty functions, laid out as pip would install them."""
+    site = tmp_path / "site"
+    (info := site / "lab_reward-0.1.0.dist-info").mkdir(parents=True)
+    shutil.copy(EXAMPLE / "lab_reward.py", site)
+    (site / "faulty.py").write_text(FAULTY)
+    project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
+    names = ("raises", "exits", "nan", "scalar", "pooled", "later", "in_use", "absent")
+    points = project["entry-points"][reward_plugin.GROUP] | {n: f"faulty:{n}" for n in names}
+    lines = [f"[{reward_plugin.GROUP}]", *(f"{name} = {to}" for name, to in points.items())]
+    (info / "entry_points.txt").write_text("\n".join(lines))
+    (info / "METADATA").write_text("Name: lab-reward\nVersion: 0.1.0\n")
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv("PYTHONPATH", str(site))
+    monkeypatch.chdir(tmp_path)
+    yield site
+    forget_plugins()
+
+
+def forget_plugins():
+    """As in a new process."""
+    reward_plugin._enabled.clear()
+    sys.modules.pop("lab_reward", None)
+
+
+def plugin(name, **options):
+    return {"reward": {"kind": "plugin", "name": name, "options": options}}
+
+
+def test_the_example_is_learned_from_on_the_wall_clock_and_logged():
+    overrides = SHORT | {"loop.episode_s": 0.6, "loop.rest_s": 0, "limits.stall_s": 5}
+    overrides |= {"limits.fault_s": 5}
+    run = airfoil_rl.train(EXAMPLE / "gentle.yaml", overrides=overrides, realtime=True).run
+    episode = next(RunFolder(run).episodes())
+    rows = episode.rows[episode.lead_in_ticks - 1 :]
+    volts = rows["volts"][:-1]
+    due = (rows["cp"][2:, -1] > -0.3) - 0.002 * abs(np.diff(volts)) - 0.01 * volts[1:]
+    read = np.isfinite(rows["cp"][2:, -1])
+    np.testing.assert_allclose(episode.reward[read], due[read], atol=1e-6)
+
+
+def test_opening_a_run_never_imports_what_it_names():
+    run = airfoil_rl.train(EXAMPLE / "gentle.yaml", "run", overrides=SHORT).run
+    logged = airfoil_rl.replay(run)
+    assert airfoil_rl.replay(run, EXAMPLE / "gentle.yaml") == logged
+    with open_bench(RunFolder(run).config(), RunFolder(run).hold()) as bench:
+        bench.begin(Scripted(5), "train")
+        bench.advance(110)
+        (journal,) = run.glob("episodes/*.journal")
+        crashed = journal.read_bytes()
+    journal.with_suffix(".h5").unlink()
+    journal.write_bytes(crashed)
+    forget_plugins()
+
+    with pytest.warns(UserWarning, match="was not run"):
+        *again, recovered = airfoil_rl.replay(run)
+    assert again == logged and recovered.metrics.ticks == 9
+    assert [each.verdict.verified for each in review(run, verify=True, policy=run)][1]
+    airfoil_rl.replay(run, "aoa16.yaml")
+    airfoil_rl.evaluate(run, episodes=1)
+    assert list(RunFolder(run).episodes())[-1].label.config.reward.kind == "discrete"
+    airfoil_rl.evaluate(shutil.copy(run / "policies/best.h5", "alone.h5"), episodes=1)
+    export(run)
+    overrides = SHORT | {"offline.updates": 40}
+    airfoil_rl.train("aoa16.yaml", overrides=overrides, init=run, from_runs=[run])
+    with pytest.raises(ConfigError, match="cannot ask to run"):
+        airfoil_rl.replay(run, overrides=["reward.air_penalty=0.5"])
+    longer = {"training.episodes": 2}
+    for wrong in (None, "other"):
+        with pytest.raises(ConfigError, match="add --plugin gentle"):
+            airfoil_rl.resume(run, overrides=longer, plugin=wrong)
+    assert "lab_reward" not in sys.modules
+
+    resumed = airfoil_rl.resume(run, overrides=longer, plugin="gentle")
+    assert "lab_reward" in sys.modules and resumed.episodes[-1].metrics.mean_reward is not None
+
+
+def test_no_command_imports_what_a_run_names(installed):
+    airfoil_rl.train(EXAMPLE / "gentle.yaml", "run", overrides=SHORT)
+    (installed / "lab_reward.py").write_text("open('imported', 'w')")
+    command("report", "run")
+    command("run", "run", "--duration", 0.1, "--set", "limits.stall_s=5")
+    assert not Path("imported").exists()
+    assert (
+        "cannot be imported" in command("replay", "run", "-c", "run/config.yaml", ok=False).stderr
+    )
+    assert Path("imported").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("raises", r"KeyError\(0.77\)"),
+        ("exits", "SystemExit"),
+        ("nan", "gave -inf for 0 V"),
+        ("scalar", "one number per tick"),
+        ("pooled", "that tick's values alone"),
+        ("later", "longest"),
+        ("absent", "cannot be imported"),
+        ("gentel", "nearest valid name is 'gentle'"),
+    ],
+)
+def test_a_faulty_plugin_is_refused_before_anything_opens(name, cause):
+    with pytest.raises(AirfoilError, match=cause):
+        airfoil_rl.train("aoa16.yaml", "run", overrides=plugin(name))
+    assert not Path("run").exists()
+
+
+@pytest.mark.filterwarnings("ignore:The reward plug-in")
+@pytest.mark.parametrize(
+    ("reward", "kinds"),
+    [(plugin("later", longest=100), ["train", "test"]), (plugin("in_use"), ["train"])],
+)
+def test_a_plugin_that_fails_later_ends_the_run_but_loses_no_episode(reward, kinds):
+    with pytest.raises(reward_plugin.RewardError):
+        airfoil_rl.train("aoa16.yaml", "run", overrides=SHORT | reward)
+    saved = airfoil_rl.replay("run")
+    assert [each.kind for each in saved] == kinds
+    assert saved[-1].metrics.ticks
+    assert all(each.metrics.mean_reward is None for each in saved)
