@@ -119,7 +119,12 @@ FINDINGS = [
     Finding("11", "pressure hold -0.20", "swings 1.6–5 V, attached", [*swings_from(1.6), ATTACHED]),
     Finding("11", "pressure hold -0.20", "cannot hold −0.20", [Bound("error_p95", 0.05), ATTACHED]),
     Finding("12, 13", "commands Ca 0.010", "one peak, at F⁺ 0.50", peaks_at(0.50)),
-    Finding("12, 13", "commands Ca 0.010", "Cp above −0.10", [Bound("low_cp", -0.10)]),
+    Finding(
+        "12, 13",
+        "commands Ca 0.010",
+        "Cp above −0.10 on about half the air",
+        [Bound("low_cp", -0.10), Bound("command", high=0.60)],
+    ),
     Finding(
         "12, 13", "commands Ca 0.010", "50% less blowing", [near("command", 0.50, 0.10), ATTACHED]
     ),
@@ -134,7 +139,7 @@ FINDINGS = [
         "12, 13",
         "commands Ca 0.020",
         "no main frequency",
-        [Bound("peak_share", high=MAIN_PEAK_SHARE), Bound("high_volts", 4.5)],
+        [Bound("peak_share", high=MAIN_PEAK_SHARE), *swings_from(0)],
     ),
     *holds_target("14, 15", "-0.10", 0.03, 4.0),
     *holds_target("14, 15", "-0.20", 0.05, 3.0),

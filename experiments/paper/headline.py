@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from findings import METHODS
 from matplotlib.axes import Axes
-from matplotlib.ticker import FormatStrFormatter, NullFormatter
+from matplotlib.ticker import LogLocator
 
 from airfoil_rl.analysis.figures import (
     COLOURS,
@@ -46,8 +46,10 @@ def draw_headline(runs: Mapping[str, Sequence[Path]], path: Path) -> None:
         label_axis(axes, "y", measure)
     grid[0, 0].set_title("One line per seed; dots are exploring episodes")
     grid[1, 0].set(xscale="log", xlabel="Tunnel time, with tests and rests (s)")
-    grid[1, 0].xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
-    _draw_policy(*grid[:, 1], runs[f"ours {STUDY}"][0])
+    grid[1, 0].xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    grid[1, 0].xaxis.set_major_formatter("{x:g}")
+    grid[1, 0].minorticks_off()
+    _draw_policy(grid[0, 1], grid[1, 1], runs[f"ours {STUDY}"][0])
     add_legend(figure, list(grid.flat))
     figure.savefig(path, dpi=160)
 

@@ -52,7 +52,7 @@ def test_logs_like_the_papers_agree_and_others_differ(load, tmp_path):
         "stuck near 0 V, until noise finds attachment": True,
         "then gets worse": True,
         "one peak, at F⁺ 0.50": True,
-        "Cp above −0.10": True,
+        "Cp above −0.10 on about half the air": True,
         "50% less blowing": True,
         "best after 300 s": False,
         "steady 5 V": False,
