@@ -55,7 +55,7 @@ def zero(
     log: Log = None,
     sets: options.Sets = None,
 ) -> None:
-    """Store the sensors' offsets, and report their drift since the last time."""
+    """Store the sensors' offsets, and report their drift."""
     settings = read_config(config, sets)
 
     from airfoil_rl.cli.calibrate_dialogue import Dialogue
@@ -91,7 +91,7 @@ def sensors(
     log: Log = None,
     sets: options.Sets = None,
 ) -> None:
-    """Compare the sensors with reference pressures: gain, linearity and repeatability."""
+    """Compare the sensors with reference pressures."""
     settings = read_config(config, sets)
 
     from airfoil_rl.cli.calibrate_dialogue import Dialogue

@@ -28,8 +28,6 @@ def init(
     path = workflow.init(file, start)
     if settings.rig.devices:
         typer.echo(f"Wrote {path}. Edit its `rig` section to match your wiring.")
-        typer.echo(
-            f"Next, with the wind off: {command_line('calibrate', 'zero', '--config', path)}"
-        )
+        typer.echo(f"Next: {command_line('check', '--wind-off', '--config', path)}")
     else:
         typer.echo(f"Wrote {path}.\nNext: {command_line('train', '--config', path)}")

@@ -1,9 +1,7 @@
-"""What the calibration procedures share: raw readings with the wind off, and their figures."""
+"""What the calibration procedures share: raw readings with the wind off."""
 
-import io
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from airfoil_rl.analysis.bringup.channels import FEWEST_SAMPLES
 from airfoil_rl.config.calibration import Calibration
@@ -11,12 +9,8 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import Episode
-from airfoil_rl.storage.files import write_atomically
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import Bench, Operator, open_bench
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 
 def check_duration(name: str, duration_s: float, config: Config, longest_s: float = 300) -> None:
@@ -44,16 +38,3 @@ def run_wind_off(
 ) -> Episode:
     bench.note(f"Wind off. {note}".strip())
     return bench.run_episode(controller, kind, duration_s=duration_s, rest_s=0, wind_on=False)
-
-
-def save_figure(figure: "Figure", path: Path) -> Path:
-    """As a PNG at `path`, and as vectors beside it."""
-    for suffix in ("png", "pdf"):
-        image = io.BytesIO()
-        figure.savefig(image, format=suffix, dpi=150)
-        write_atomically(path.with_suffix(f".{suffix}"), image.getvalue())
-    return path
-
-
-def origin(config: Config) -> str:
-    return "simulated" if config.rig.simulated else "measured"

@@ -14,13 +14,8 @@ from airfoil_rl.controllers.classical import Steady
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.workflows.bench import Bench, Operator
-from airfoil_rl.workflows.calibrate_bench import (
-    check_duration,
-    open_raw_bench,
-    origin,
-    run_wind_off,
-    save_figure,
-)
+from airfoil_rl.workflows.calibrate_bench import check_duration, open_raw_bench, run_wind_off
+from airfoil_rl.workflows.calibrate_figures import save_figure
 
 REFERENCES_PA = (-200, -150, -100, -50, 0, 50, 100, 150, 200)
 MOST_STEPS = 500
@@ -74,7 +69,9 @@ def calibrate_sensors(
 
     fits = [fit_sensor(readings, channel_names(settings)[column]) for column in columns]
     write_csv(folder / "sensor-fits.csv", [asdict(fit) | labels for fit in fits])
-    figure = save_figure(sensors_figure(readings, fits, origin(settings)), folder / "sensors.png")
+    figure = save_figure(
+        sensors_figure(readings, fits, settings.rig.simulated), folder / "sensors.png"
+    )
     return SensorsResult(fits, readings, figure, folder)
 
 

@@ -13,7 +13,8 @@ from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.storage.valve_table import Sweep, read_valve_table
 from airfoil_rl.workflows.bench import Operator
-from airfoil_rl.workflows.calibrate_bench import check_duration, open_raw_bench, origin, save_figure
+from airfoil_rl.workflows.calibrate_bench import check_duration, open_raw_bench
+from airfoil_rl.workflows.calibrate_figures import save_figure
 from airfoil_rl.workflows.calibrate_jet import JetMeter, Staircase
 
 FEWEST_POINTS, MOST_POINTS = 3, 101
@@ -55,7 +56,7 @@ def calibrate_valve(
     if table is not None:
         sweep = read_valve_table(Path(table).expanduser())
         with RunFolder.create(log, settings, "valve") as run:
-            return _store(sweep, settings, file, run, "from a table")
+            return _store(sweep, settings, file, run)
 
     staircase = _staircase(settings, points, hold_s, one_by_one=meter is not None)
     column = 0 if channel is None else find_channel(settings, channel)
@@ -63,7 +64,7 @@ def calibrate_valve(
         sweep = (
             staircase.read_meter(bench, meter) if meter else staircase.read_channel(bench, column)
         )
-    return _store(sweep, settings, file, bench.run, origin(settings))
+    return _store(sweep, settings, file, bench.run)
 
 
 def _staircase(
@@ -80,12 +81,10 @@ def _staircase(
     return staircase
 
 
-def _store(
-    sweep: Sweep, config: Config, file: CalibrationFile, run: RunFolder, source: str
-) -> ValveResult:
+def _store(sweep: Sweep, config: Config, file: CalibrationFile, run: RunFolder) -> ValveResult:
     fit = fit_valve(sweep, config)
     path = file.update(run, fit.curve)
     labels = {"simulated": config.rig.simulated}
     write_csv(run.path / "valve.csv", [each | labels for each in curve_records(fit.curve, config)])
-    figure = save_figure(valve_figure(sweep, fit, config, source), run.path / "valve.png")
+    figure = save_figure(valve_figure(sweep, fit, config), run.path / "valve.png")
     return ValveResult(fit, path, figure, run.path)

@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from airfoil_rl.analysis.bringup.channels import Values
+from airfoil_rl.analysis.figures import COLOURS, MUTED, add_legend, house_style, new_figure
 
 GAIN_TOLERANCE = 0.02
 
@@ -54,19 +56,23 @@ def fit_sensor(readings: Sequence[Reading], channel: str) -> SensorFit:
     return SensorFit(channel, gain, offset_pa, worst_pa, max(spreads_pa, default=None))
 
 
-def sensors_figure(readings: Sequence[Reading], fits: Sequence[SensorFit], origin: str) -> Figure:
-    figure = Figure(figsize=(10, 4), layout="constrained")
+@house_style()
+def sensors_figure(
+    readings: Sequence[Reading], fits: Sequence[SensorFit], simulated: bool
+) -> Figure:
+    figure = new_figure("Sensors against reference pressures", 3.6, [simulated])
     line_axes, residual_axes = figure.subplots(1, 2, sharex=True)
-    line_axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
-    residual_axes.axhline(0, color="grey", linewidth=0.8)
-    for fit in fits:
+    line_axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
+    residual_axes.axhline(0, color=MUTED, linewidth=0.8)
+    for fit, colour in zip(fits, cycle(COLOURS)):
         _, reference_pa, reading_pa = _columns(readings, fit.channel)
-        line_axes.plot(reference_pa, reading_pa, ".", label=f"{fit.channel}: gain {fit.gain:.4f}")
-        residual_axes.plot(reference_pa, reading_pa - fit.gain * reference_pa - fit.offset_pa, ".")
+        label = f"{fit.channel}: gain {fit.gain:.4f}"
+        line_axes.plot(reference_pa, reading_pa, ".", color=colour, label=label)
+        residual_pa = reading_pa - fit.gain * reference_pa - fit.offset_pa
+        residual_axes.plot(reference_pa, residual_pa, ".", color=colour)
     line_axes.set(xlabel="Reference (Pa)", ylabel="Reading (Pa)")
     residual_axes.set(xlabel="Reference (Pa)", ylabel="Reading less its fitted line (Pa)")
-    figure.legend(loc="outside right center", frameon=False, ncols=1 + len(fits) // 16)
-    figure.suptitle(f"Sensors against reference pressures ({origin})")
+    add_legend(figure, [line_axes])
     return figure
 
 

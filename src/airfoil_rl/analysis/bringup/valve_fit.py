@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from airfoil_rl.analysis.bringup.channels import Values
+from airfoil_rl.analysis.figures import COLOURS, add_legend, house_style, new_figure
 from airfoil_rl.config.calibration import ValveCurve
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
@@ -69,21 +70,23 @@ def curve_records(curve: ValveCurve, config: Config) -> list[dict[str, float]]:
     ]
 
 
-def valve_figure(sweep: Sweep, fit: ValveFit, config: Config, origin: str) -> Figure:
-    figure = Figure(figsize=(10, 4), layout="constrained")
+@house_style()
+def valve_figure(sweep: Sweep, fit: ValveFit, config: Config) -> Figure:
+    figure = new_figure("Jet speed against command", 3.6, [config.rig.simulated])
     speed_axes, cmu_axes = figure.subplots(1, 2, sharex=True)
     percent_per_mps2 = 100 * cmu_per_mps2(config.wing, config.flow)
-    for name, style, branch in (("Rising", "^-", sweep.rising), ("Falling", "v--", sweep.falling)):
+    for name, style, colour, branch in zip(
+        sweep._fields, ("^-", "v--"), COLOURS, sweep, strict=False
+    ):
         if branch:
             volts, speed_mps = np.array(sorted(branch)).T
-            speed_axes.plot(volts, speed_mps, style, markersize=4, linewidth=1, label=name)
-            cmu_axes.plot(volts, percent_per_mps2 * speed_mps**2, style, markersize=4, linewidth=1)
+            speed_axes.plot(volts, speed_mps, style, color=colour, label=name.title())
+            cmu_axes.plot(volts, percent_per_mps2 * speed_mps**2, style, color=colour)
     dead_band = f"Dead band, {fit.dead_band_volts:.2f} V"
     speed_axes.axvspan(0, fit.dead_band_volts, color="0.9", label=dead_band)
     speed_axes.set(xlabel="Command (V)", ylabel="Jet speed (m/s)")
-    speed_axes.legend(frameon=False)
+    add_legend(figure, [speed_axes])
     cmu_axes.set(xlabel="Command (V)", ylabel=f"Cμ at {config.flow.speed_mps:g} m/s (%)")
-    figure.suptitle(f"Valve curve ({origin})")
     return figure
 
 
