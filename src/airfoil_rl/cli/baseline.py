@@ -74,7 +74,8 @@ def baseline(
     if as_json:
         return print_json(records)
     width = max(len(result.spec) for result in results)
-    print_table(records, {"spec": ("baseline", f"<{width}"), "role": ("from", "")} | COLUMNS)
+    first = {"spec": ("baseline".ljust(width), f"<{width}"), "role": ("from", "")}
+    print_table(records, first | COLUMNS)
     for result in results:
         if result.search_s is not None:
             typer.echo(

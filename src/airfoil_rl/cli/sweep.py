@@ -68,10 +68,10 @@ def sweep(
 def _conclude(result: "SweepResult") -> None:
     from airfoil_rl.cli.output import COLUMNS, print_table
 
-    summary = result.summary
-    width = max(len(row["variant"]) for row in summary)
+    summary = [row | {"variant": row["variant"] or None} for row in result.summary]
+    width = max(len(row["variant"] or "") for row in summary)
     first = {
-        "variant": ("variant", f"<{width}"),
+        "variant": ("variant".ljust(width), f"<{width}"),
         "seeds": ("seeds", "d"),
         "good_seeds": ("good", "d"),
     }

@@ -39,14 +39,8 @@ class AutomatonSearch(Search):
 
     def run(self, bench: Bench) -> Controller:
         spec, grid = self._spec, self._grid
-        # A train's command is known before it runs, and with it the best rating that it can get.
-        ceilings = [
-            grid.utility(option, _FLAWLESS) or 0.0 if spec.skip_dearer else math.inf
-            for option in range(len(grid.trains))
-        ]
-        automaton = Automaton(
-            ceilings, search_rng(bench), penalises=spec.scheme == "reward-penalty"
-        )
+        penalises = spec.scheme == "reward-penalty"
+        automaton = Automaton(self._ceilings(), search_rng(bench), penalises=penalises)
         teacher = automaton.teacher
         for trials_left in range(self._trials, 0, -1):
             # One short trial can be luck, so the last ones check the favourite.
@@ -61,3 +55,10 @@ class AutomatonSearch(Search):
         if not teacher.trials.any():
             raise RigError("No trial of the automaton had a tick that could be scored")
         return grid.trains[teacher.favourite]
+
+    def _ceilings(self) -> list[float]:
+        """A train's command is known beforehand, and with it the best rating that it can get."""
+        options = range(len(self._grid.trains))
+        if not self._spec.skip_dearer:
+            return [math.inf for _ in options]
+        return [self._grid.utility(option, _FLAWLESS) or 0.0 for option in options]

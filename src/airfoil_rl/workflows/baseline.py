@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,6 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.workflows.automaton import AutomatonSearch
 from airfoil_rl.workflows.baseline_controllers import baseline_controller as baseline_controller
 from airfoil_rl.workflows.baseline_controllers import blaming, controller_for, spec_text
@@ -161,19 +161,15 @@ def _was_rounded(spec: specs.Spec, controller: Controller) -> bool:
 
 def _score(bench: Bench, entry: Controller | Search, episodes: int) -> Iterator[BaselineResult]:
     status = bench.status
-
-    def result(controller: Controller, metrics: Metrics, count: int, *how: Any) -> BaselineResult:
-        simulated, run = bench.config.rig.simulated, bench.run.path
-        described = controller.describe()
-        return BaselineResult(status.flow, simulated, metrics, count, run, described, *how)
-
-    how: tuple[Any, ...] = ("given",)
-    if isinstance(entry, Search):
-        began_s, search = status.flow_s, entry
-        entry = search.run(bench)
-        how = (search.name, round(float(status.flow_s - began_s), 3))
-        if isinstance(search, PulseMap):
-            yield from (result(*cell, "map cell") for cell in search.cells)
+    result = partial(BaselineResult, status.flow, bench.config.rig.simulated, run=bench.run.path)
+    if isinstance(entry, Controller):
+        controller, role, search_s = entry, "given", None
+    else:
+        began_s = status.flow_s
+        controller, role = entry.run(bench), entry.name
+        search_s = round(float(status.flow_s - began_s), 3)
+    for cell, metrics, count in entry.cells if isinstance(entry, PulseMap) else ():
+        yield result(metrics, count, controller=cell.describe(), role="map cell")
     # Fresh episodes: those that picked a winner would flatter it.
-    logged = [try_out(bench, entry, "baseline") for _ in range(episodes)]
-    yield result(entry, pooled_metrics(logged), episodes, *how)
+    metrics = pooled_metrics([try_out(bench, controller, "baseline") for _ in range(episodes)])
+    yield result(metrics, episodes, controller=controller.describe(), role=role, search_s=search_s)
