@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from quantities import AS_TRAINED, QUANTITIES, Values
 
-METHODS = {"paper": "The paper's method", "ours": "Our default"}
+METHODS = {"paper": "The paper's method, reconstructed", "ours": "Our default"}
 STEP = "step"
 
 Outcomes = Mapping[tuple[str, str], Sequence[Values]]

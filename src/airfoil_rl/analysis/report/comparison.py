@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,6 +23,8 @@ _OF_THE_RIG = ("rig.", "wing.", "limits.max_volts")
 # Settings that have no bearing on an episode with a frozen controller, beyond its own flow.
 _OF_LEARNING = ("flow.", "training.", "agent.")
 _LONGEST_LABEL = 36
+# What a sweep adds to the name of a variant would crowd that out of a legend.
+_SWEEP_SUFFIX = re.compile(r"-seed(\d+-[0-9a-f]{10}|\d*\*)$")
 
 
 @dataclass(eq=False)
@@ -50,9 +53,8 @@ class Group:
     @property
     def label(self) -> str:
         """For figures. A name that their font lacks is left to the page and the CSV files."""
-        return (
-            f"{self.key} · {shortened(self.name)}" if can_draw(self.name) else f"Group {self.key}"
-        )
+        name = shortened(_SWEEP_SUFFIX.sub("", self.name))
+        return f"{self.key} · {name}" if can_draw(name) else f"Group {self.key}"
 
     @property
     def colour(self) -> str:
