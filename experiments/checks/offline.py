@@ -1,8 +1,7 @@
-"""What logged data is good for: offline learning over seeds, the ONNX export, and replay's speed.
+"""What logged data is good for: offline learning, Gymnasium, the ONNX export, replay's speed.
 
 python experiments/checks/offline.py learn [--seeds 10] [--keep FOLDER] [--set KEY=VALUE]...
-python experiments/checks/offline.py export
-python experiments/checks/offline.py rescore
+python experiments/checks/offline.py gym | export | rescore
 """
 
 import argparse
@@ -18,9 +17,13 @@ import numpy as np
 import onnxruntime
 
 import airfoil_rl
+from airfoil_rl.cli.output import in_words
+from airfoil_rl.gym import AirfoilEnv
+from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.workflows.export import export
 
 COMMAND = str(Path(sys.executable).with_name("airfoil-rl"))
+PPO_STEPS = 10_240
 SHORT = {"training.episodes": 2}
 
 
@@ -53,6 +56,44 @@ def learn(folder: Path, options: argparse.Namespace) -> bool:
         )
     print(f"{passes} of {options.seeds} seeds (simulated); the target is 8 of 10")
     return passes >= 0.8 * options.seeds
+
+
+def gym(folder: Path, _: argparse.Namespace) -> bool:
+    """check_env, what a step costs on either clock, and what stock PPO learns."""
+    from gymnasium.utils.env_checker import check_env
+    from stable_baselines3 import PPO
+
+    with AirfoilEnv(out=folder / "wall", realtime=True) as env:
+        env.reset()
+        late_ticks, truncated = [], False
+        while not truncated:
+            *_, truncated, info = env.step(env.action_space.sample())
+            late_ticks.append(info["late_ticks"])
+    print(f"Wall clock: {np.count_nonzero(late_ticks)} of {len(late_ticks)} actions were late")
+
+    with AirfoilEnv(out=folder / "virtual") as env:
+        check_env(env, skip_render_check=True)
+        model = PPO("MlpPolicy", env, seed=0, device="cpu")
+
+        def test(when: str) -> float:
+            observation, truncated = env.reset(seed=1)[0], False
+            while not truncated:
+                action = model.predict(observation, deterministic=True)[0]
+                observation, _, _, truncated, info = env.step(action)
+            metrics = Metrics(**info["metrics"])
+            print(f"PPO {when}: {in_words(metrics)}, reward {metrics.mean_reward:.3f}")
+            return metrics.mean_reward
+
+        before = test("untrained")
+        model.learn(PPO_STEPS)
+        after = test(f"after {PPO_STEPS:,} steps")
+        began_s = time.process_time()
+        for _ in range(5):
+            env.reset()
+            while not env.step(np.zeros(1))[3]:
+                pass
+        print(f"Virtual clock: {2500 / (time.process_time() - began_s):.0f} steps per CPU second")
+    return after > before
 
 
 def exported(folder: Path, _: argparse.Namespace) -> bool:
@@ -93,7 +134,7 @@ subprocess.run(sys.argv[1:], check=True, capture_output=True)
 used = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.perf_counter() - began_s, used.ru_utime + used.ru_stime, used.ru_maxrss)
 """
-CHECKS = {"learn": learn, "export": exported, "rescore": rescore}
+CHECKS = {"learn": learn, "gym": gym, "export": exported, "rescore": rescore}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

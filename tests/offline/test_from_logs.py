@@ -125,3 +125,18 @@ def test_a_head_start_has_no_random_commands_even_after_a_resume(trained, tmp_pa
     assert len(exploring) == 2
     for each in exploring:
         np.testing.assert_allclose(each.episode.active["volts"], each.policy_volts, atol=1e-4)
+
+
+def test_an_offline_run_can_start_from_a_policy_and_be_taken_online(trained, tmp_path):
+    options = {
+        "overrides": QUICK | {"offline.updates": 120},
+        "init": trained.run,
+        "from_runs": trained.run,
+    }
+    airfoil_rl.train("aoa16.yaml", tmp_path, offline=True, **options)
+    first, learned = (
+        load_policy(run / "policies/best.h5").policy for run in (trained.run, tmp_path)
+    )
+    assert 0 < abs(learned.layers[-1][0] - first.layers[-1][0]).max() < 0.2
+    assert [each.kind for each in airfoil_rl.resume(tmp_path).episodes] == ["train", "test"]
+    assert next(RunFolder(tmp_path).episodes()).active["policy_version"][0] == learned.version

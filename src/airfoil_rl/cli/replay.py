@@ -63,6 +63,7 @@ def replay(
     if paper and config:
         raise ConfigError("--paper and --config each give a reward; drop one")
 
+    from airfoil_rl.config.loading import find_config
     from airfoil_rl.storage.new_files import make_room
     from airfoil_rl.storage.tables import write_csv
     from airfoil_rl.workflows import replay as workflow
@@ -98,14 +99,15 @@ def replay(
         records.append(review.as_dict())
         if (reward := review.episode.label.config.reward) not in rewards:
             rewards.append(reward)
-        for folder, suffix, write in outputs:
+        for folder, suffix, write in outputs if len(review.episode.active) else ():
             write(review, folder / (review.path.stem + suffix))
         if play:
             from airfoil_rl.cli.views import view_for
 
             workflow.play_back([review.episode], run, view_for(to_stderr=as_json), pace)
 
-    _introduce(run, records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
+    read = f"{run} and {find_config(config)}" if config else str(run)
+    _introduce(read, records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
     _show(records, as_json=as_json)
     typer.echo("".join(f"{line}\n" for line in damaged), err=True, nl=False)
     if csv:
@@ -119,7 +121,7 @@ def replay(
 
 
 def _introduce(
-    run: Path,
+    read: str,
     records: list[dict[str, Any]],
     rewards: list["Reward"],
     *,
@@ -128,7 +130,7 @@ def _introduce(
 ) -> None:
     simulated = sum(record["simulated"] for record in records)
     origin = f"{simulated} SIMULATED and {len(records) - simulated} measured episodes"
-    typer.echo(f"Read {run}: {origin}.", err=to_stderr)
+    typer.echo(f"Read {read}: {origin}.", err=to_stderr)
     for reward in rewards if rescored or len(rewards) > 1 else ():
         settings = ", ".join(f"{key} {value!r}" for key, value in reward)
         typer.echo(f"{'Re-scored' if rescored else 'Logged'} with: {settings}.", err=to_stderr)

@@ -59,6 +59,8 @@ def choose_logs(runs: Sequence[Path | str], config: Config) -> Borrowed:
             borrowed.paths += [log.path for log in chosen]
             borrowed.duration_s += sum(log.duration_s for log in chosen)
             borrowed.notes.append(_description(run, chosen))
+            if not config.rig.simulated and any(log.simulated for log in chosen):
+                borrowed.notes.append("Warning: this policy for real hardware learns from a model.")
     return borrowed
 
 

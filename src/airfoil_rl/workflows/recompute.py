@@ -6,12 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import PluginReward
 from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.rig.limits import FULL_COMMAND_SHARE, Limiter
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Floats
+from airfoil_rl.workflows.episode_choice import why_log_does_not_fit
 
 TOLERANCE = 1e-4
 """In volts, and likewise for Cp, pascals and rewards."""
@@ -27,6 +29,10 @@ class Verdict:
     def verified(self) -> bool | None:
         """None if nothing is amiss, but the commands cannot be recomputed."""
         return False if self.mismatches else True if self.recomputed_ticks else None
+
+
+def why_policy_does_not_fit(policy: Policy, episode: Episode) -> str | None:
+    return why_log_does_not_fit(episode.label, policy.task.rate_hz, policy.task.observation.taps)
 
 
 def policy_requests(policy: Policy, episode: Episode, first_step: int = 0) -> Floats:
@@ -58,8 +64,10 @@ def verify_episode(episode: Episode) -> Verdict:
     }
     columns = [(name, rows["tick"], rows[name], values) for name, values in expected.items()]
     mismatches, recomputed_ticks = [], 0
-    if episode.policy:
-        requests, recomputed_ticks = _requests(episode, episode.policy)
+    if (policy := episode.policy) and (reason := why_policy_does_not_fit(policy, episode)):
+        mismatches.append(f"its weights cannot have acted: {reason}")
+    elif policy:
+        requests, recomputed_ticks = _requests(episode, policy)
         columns.append(("requested_volts", active["tick"], active["requested_volts"], requests))
     elif episode.label.controller.get("kind") == "policy":
         mismatches.append("the weights that acted are missing")
@@ -112,14 +120,18 @@ def _requests(episode: Episode, policy: Policy) -> tuple[Floats, int]:
     return due, int(np.isfinite(requests).sum())
 
 
+class _ResumedLimiter(Limiter):
+    def __init__(self, config: Config, volts: float) -> None:
+        super().__init__(config.limits, config.loop.rate_hz)
+        self._volts = volts
+
+
 def _limited(episode: Episode) -> Floats:
     """The logged requests, through the loop's own limiter."""
     config, rows = episode.label.config, episode.rows
     volts = np.clip(rows["volts"], 0, config.limits.max_volts)
-    limiter = Limiter(config.limits, config.loop.rate_hz)
     known = _first_known_state(episode)
-    while abs(limiter.limit(float(volts[known])) - volts[known]) > 0:
-        pass
+    limiter = _ResumedLimiter(config, float(volts[known]))
     for at, (request, paused, skipped) in enumerate(
         rows[["requested_volts", "paused", "skipped"]][known + 1 :].tolist(), known + 1
     ):

@@ -16,9 +16,14 @@ from airfoil_rl.runtime.learner import FEED_S
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.task.rows import Floats
-from airfoil_rl.workflows.episode_choice import Numbers, choose_episodes, why_log_does_not_fit
+from airfoil_rl.workflows.episode_choice import Numbers, choose_episodes
 from airfoil_rl.workflows.policies import find_policy
-from airfoil_rl.workflows.recompute import Verdict, policy_requests, verify_episode
+from airfoil_rl.workflows.recompute import (
+    Verdict,
+    policy_requests,
+    verify_episode,
+    why_policy_does_not_fit,
+)
 from airfoil_rl.workflows.rescoring import Rescoring
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
 
@@ -115,8 +120,7 @@ def logged_episodes(run: Path | str, on_damage: OnDamage = _warn) -> Iterator[Ep
 
 
 def _requests_of(policy: Policy, episode: Episode) -> Floats:
-    task = policy.task
-    if reason := why_log_does_not_fit(episode.label, task.rate_hz, task.observation.taps):
+    if reason := why_policy_does_not_fit(policy, episode):
         raise ConfigError(f"The policy does not fit episode {episode.label.number}: {reason}")
     return policy_requests(policy, episode)
 
