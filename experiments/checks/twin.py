@@ -64,7 +64,8 @@ def first_try(rig: Config, folder: Path, model: str, episodes: int) -> tuple[boo
     (on_twin,) = trained.best.values()
     on_rig = evaluate(trained.run, rig, out=folder / f"{model}-on-rig")[0].metrics
     return on_rig.good, (
-        f"fit {fit_s:3.0f} CPU s, held-out error {twin.chosen.judgement.rms_error_cp:.3f}; "
+        f"{twin.chosen.model} twin in {fit_s:.0f} CPU s, "
+        f"held-out error {twin.chosen.judgement.rms_error_cp:.3f}; "
         f"attached/command {on_twin.attached_fraction:.3f}/{on_twin.command_fraction:.2f} on the "
         f"twin, {on_rig.attached_fraction:.3f}/{on_rig.command_fraction:.2f} on the rig"
     )

@@ -69,6 +69,7 @@ def test_a_damaged_episode_is_named_and_left_out(tmp_path):
     ("overrides", "reason"),
     [
         ({"loop.rate_hz": 50}, "50 Hz against 100 Hz"),
+        ({"limits.max_volts": 4}, "4 V against 5 V"),
         ({"rig.taps": [0.4, 0.9]}, "taps"),
         ({"rig.valve.lag_s": 0.01}, "different simulated rigs"),
         ({"rig": TWO_TAP_HARDWARE}, "measured and the other simulated"),

@@ -10,6 +10,7 @@ import typer
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line
 from airfoil_rl.config.twin import ModelChoice
+from airfoil_rl.errors import ConfigError
 
 if TYPE_CHECKING:
     from airfoil_rl.workflows.identify import Identification
@@ -54,6 +55,8 @@ def identify(
 
     say = partial(typer.echo, err=as_json)
     if plot:
+        if plot.suffix.lower() != ".png":
+            raise ConfigError(f"--plot: {plot} should end in .png")
         workflow.refuse_existing(plot)
     result = workflow.identify(runs, out, model=model, seed=seed, say=say)
     if as_json:

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -228,7 +229,7 @@ def _choose(twins: list[Twin], asked: ModelChoice) -> tuple[Twin, str]:
     if len(twins) == 1:
         return twins[0], "it is the only one possible" if asked == "auto" else "it was asked for"
     physical, neural = twins
-    ratio = (neural.judgement.unexplained / physical.judgement.unexplained) ** 0.5
+    ratio = math.sqrt((1 - neural.judgement.explained) / (1 - physical.judgement.explained))
     comparison = (
         f"in held-out free run the neural model's error is {ratio:.2f} times the physical's"
     )

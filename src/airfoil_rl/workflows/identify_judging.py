@@ -27,10 +27,6 @@ class Judgement:
     """The share of Cp's variance that the free run explains, averaged over the task's taps."""
     forecasts: list[Forecast]
 
-    @property
-    def unexplained(self) -> float:
-        return 1 - self.explained
-
 
 def judge(logs: Logs, free_runs: Sequence[Array]) -> Judgement:
     """`free_runs` has the twin's Cp for each record, from the commands alone."""

@@ -33,6 +33,7 @@ class Setup(NamedTuple):
 
     measured: bool
     rate_hz: float
+    max_volts: float
     taps: tuple[float, ...]
     wing: Wing
     model: RigSection | None
@@ -40,14 +41,17 @@ class Setup(NamedTuple):
 
     @classmethod
     def of(cls, config: Config) -> "Setup":
-        rig = config.rig
+        rig, task = config.rig, config.task
         model = None if rig.devices else rig
-        return cls(not rig.simulated, config.loop.rate_hz, rig.tap_positions, config.wing, model)
+        return cls(
+            not rig.simulated, task.rate_hz, task.max_volts, rig.tap_positions, config.wing, model
+        )
 
     def difference(self, other: "Setup") -> str:
         phrases = (
             "one is measured and the other simulated",
             f"{self.rate_hz:g} Hz against {other.rate_hz:g} Hz",
+            f"a full command of {self.max_volts:g} V against {other.max_volts:g} V",
             f"taps {list(self.taps)} against {list(other.taps)}",
             "the wings differ",
             "they are different simulated rigs",
