@@ -5,7 +5,22 @@ from typing import Annotated
 
 import typer
 
-from airfoil_rl.cli import evaluate, replay, train
+from airfoil_rl.cli import (
+    baseline,
+    calibrate,
+    check,
+    emulate,
+    evaluate,
+    export,
+    identify,
+    init,
+    replay,
+    report,
+    run,
+    shut,
+    sweep,
+    train,
+)
 from airfoil_rl.errors import AirfoilError, Stopped
 
 app = typer.Typer(
@@ -15,8 +30,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.train, evaluate.evaluate, replay.replay):
+for command in (
+    init.init,
+    emulate.emulate,
+    check.check,
+    shut.shut,
+    baseline.baseline,
+    train.train,
+    evaluate.evaluate,
+    run.run,
+    replay.replay,
+    report.report,
+    sweep.sweep,
+    identify.identify,
+    export.export,
+):
     app.command()(command)
+app.add_typer(calibrate.calibrate, name="calibrate")
 
 
 def _show_version(asked: bool) -> None:

@@ -56,7 +56,7 @@ def score(
     def pooled(column: str) -> Floats:
         return np.concatenate([rows[column] for rows, _ in episodes])
 
-    scored = np.concatenate([_settled(rows, settling_ticks) for rows, _ in episodes])
+    scored = np.concatenate([settled(rows, settling_ticks) for rows, _ in episodes])
     missed, invalid = int(pooled("missed").sum()), int((pooled("valid") == 0).sum())
     if not scored.any():
         return Metrics(missed_deadlines=missed, invalid_ticks=invalid, ticks=len(scored))
@@ -80,7 +80,7 @@ def score(
     )
 
 
-def _settled(rows: Rows, settling_ticks: int) -> NDArray[np.bool_]:
+def settled(rows: Rows, settling_ticks: int) -> NDArray[np.bool_]:
     """Usable rows, once control has acted for long enough since the start or a pause."""
     index = np.arange(len(rows))
     control_began = np.maximum.accumulate(np.where(rows["paused"], index + 1, 0))

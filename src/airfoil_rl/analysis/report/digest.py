@@ -18,7 +18,7 @@ from airfoil_rl.storage.episode import Episode, Label, Note
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.task.metrics import _settled, jet_speeds_mps
+from airfoil_rl.task.metrics import jet_speeds_mps, settled
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Rows
 
@@ -154,7 +154,7 @@ class RunDigest:
 
     def _add(self, path: Path, episode: Episode) -> None:
         label, config = episode.label, episode.label.config
-        scored = _settled(episode.active, config.loop.ticks(SETTLING_S))
+        scored = settled(episode.active, config.loop.ticks(SETTLING_S))
         cp = episode.active["cp"][scored]
         entry = Entry(
             path,
