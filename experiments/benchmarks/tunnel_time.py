@@ -42,11 +42,15 @@ def ours(config: Config, realtime: bool = False) -> Policies:
                 seed = derive_seed(config.seed, episode)
                 taps = config.rig.tap_positions
                 explorer = ExploringController(policy, taps, config.agent, explored_s, seed)
-                bench.run_episode(explorer, "train", learn=True, explored_s=explored_s)
+                bench.begin(explorer, "train", learn=True, explored_s=explored_s)
+                ended = None
+                while not ended:
+                    _, ended = bench.advance()
+                    # On the wall clock, scoring waits for the episode's end, to disturb nothing.
+                    while (ended or not realtime) and (folder / f"{seconds + 1}.h5").exists():
+                        seconds += 1
+                        yield load_policy(folder / f"{seconds}.h5").policy
                 policy = bench.session.checkpoint(None)
-                while (path := folder / f"{seconds + 1}.h5").exists():
-                    seconds += 1
-                    yield load_policy(path).policy
 
 
 def theirs(peer: str, tuned: bool, config: Config) -> Policies:
