@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -25,8 +24,9 @@ from airfoil_rl.workflows.identify_judging import Judgement, judge
 from airfoil_rl.workflows.identify_logs import gather
 
 LEAST_EXPLAINED = 0.5
-NEURAL_ERROR_RATIO = 0.9
-"""Equations carry further beyond the logs, so the network must have this much less error."""
+NEURAL_LEAD = 0.03
+"""How much more of the variance the network must explain. Under feedback the commands betray the
+gusts, so it can lead by a point or so while being much the worse model of any other commands."""
 _RECORD_BETTER = "Record logs with `train --set training.excite=true`, as excite.yaml does."
 
 
@@ -229,13 +229,12 @@ def _choose(twins: list[Twin], asked: ModelChoice) -> tuple[Twin, str]:
     if len(twins) == 1:
         return twins[0], "it is the only one possible" if asked == "auto" else "it was asked for"
     physical, neural = twins
-    ratio = math.sqrt((1 - neural.judgement.explained) / (1 - physical.judgement.explained))
-    comparison = (
-        f"in held-out free run the neural model's error is {ratio:.2f} times the physical's"
+    lead = neural.judgement.explained - physical.judgement.explained
+    return neural if lead >= NEURAL_LEAD else physical, (
+        f"in held-out free run the neural model explains {abs(100 * lead):.1f} points "
+        f"{'more' if lead > 0 else 'less'} of the variance, and needs {100 * NEURAL_LEAD:g} more"
+        " to be preferred"
     )
-    if ratio < NEURAL_ERROR_RATIO:
-        return neural, comparison
-    return physical, f"{comparison}, and it would need under {NEURAL_ERROR_RATIO:g}"
 
 
 def _twin_config(logged: Config, twin: Twin, logs: Logs) -> Config:
