@@ -23,7 +23,7 @@ from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.workflows.export import export
 
 COMMAND = str(Path(sys.executable).with_name("airfoil-rl"))
-PPO_STEPS = 10_240
+TD3_STEPS = 3000
 SHORT = {"training.episodes": 2}
 
 
@@ -59,9 +59,10 @@ def learn(folder: Path, options: argparse.Namespace) -> bool:
 
 
 def gym(folder: Path, _: argparse.Namespace) -> bool:
-    """check_env, what a step costs on either clock, and what stock PPO learns."""
+    """check_env, what a step costs on either clock, and what Stable-Baselines3 learns."""
     from gymnasium.utils.env_checker import check_env
-    from stable_baselines3 import PPO
+    from stable_baselines3 import TD3
+    from stable_baselines3.common.noise import NormalActionNoise
 
     with AirfoilEnv(out=folder / "wall", realtime=True) as env:
         env.reset()
@@ -73,7 +74,19 @@ def gym(folder: Path, _: argparse.Namespace) -> bool:
 
     with AirfoilEnv(out=folder / "virtual") as env:
         check_env(env, skip_render_check=True)
-        model = PPO("MlpPolicy", env, seed=0, device="cpu")
+        model = TD3(
+            "MlpPolicy",
+            env,
+            gamma=0.9,
+            tau=0.02,
+            batch_size=128,
+            gradient_steps=2,
+            learning_starts=500,
+            action_noise=NormalActionNoise(np.zeros(1), np.full(1, 0.3)),
+            policy_kwargs={"net_arch": [64, 64]},
+            seed=0,
+            device="cpu",
+        )
 
         def test(when: str) -> float:
             observation, truncated = env.reset(seed=1)[0], False
@@ -81,12 +94,12 @@ def gym(folder: Path, _: argparse.Namespace) -> bool:
                 action = model.predict(observation, deterministic=True)[0]
                 observation, _, _, truncated, info = env.step(action)
             metrics = Metrics(**info["metrics"])
-            print(f"PPO {when}: {in_words(metrics)}, reward {metrics.mean_reward:.3f}")
+            print(f"TD3 {when}: {in_words(metrics)}, reward {metrics.mean_reward:.3f}")
             return metrics.mean_reward
 
         before = test("untrained")
-        model.learn(PPO_STEPS)
-        after = test(f"after {PPO_STEPS:,} steps")
+        model.learn(TD3_STEPS)
+        after = test(f"after {TD3_STEPS:,} steps")
         began_s = time.process_time()
         for _ in range(5):
             env.reset()
@@ -97,8 +110,9 @@ def gym(folder: Path, _: argparse.Namespace) -> bool:
 
 
 def exported(folder: Path, _: argparse.Namespace) -> bool:
-    """ONNX Runtime against the loop's own commands."""
-    run = airfoil_rl.train("aoa16.yaml", folder / "run", overrides=SHORT).run
+    """ONNX Runtime against the loop's own commands, after training long enough to grow steep."""
+    overrides = {"training.episodes": 24, "training.test_every": 24}
+    run = airfoil_rl.train("aoa16.yaml", folder / "run", seed=3, overrides=overrides).run
     airfoil_rl.evaluate(run, episodes=1)
     session = onnxruntime.InferenceSession(export(run).path)
     with h5py.File(next(run.glob("episodes/*evaluate.h5"))) as episode:

@@ -40,8 +40,8 @@ def test_a_trained_policy_matches_and_is_never_overwritten(trained, tmp_path):
         export(run)
 
 
-@pytest.mark.parametrize("past_commands", [True, False])
-def test_a_policy_that_picks_among_levels_matches(tmp_path, past_commands):
+@pytest.mark.parametrize(("past_commands", "float32"), [(True, False), (False, True)])
+def test_a_policy_that_picks_among_levels_matches(tmp_path, past_commands, float32):
     config = airfoil_rl.load_config("aoa16.yaml", {"observation.past_commands": past_commands})
     rng = np.random.default_rng(0)
     first = rng.normal(size=(config.task.observation_size, 8)).astype(np.float32)
@@ -49,5 +49,5 @@ def test_a_policy_that_picks_among_levels_matches(tmp_path, past_commands):
     # Centred on stalled flow, so that its noise moves the choice about.
     layers = (first, 0.55 * first[:10].sum(axis=0)), (first[:8, :3] ** 2, np.zeros(3, np.float32))
     save_policy(tmp_path / "a.h5", Policy(config.task, layers, 1, (0.0, 1.5, 5.0)), config)
-    model = export(tmp_path / "a.h5", tmp_path / "new" / "a.onnx").path
+    model = export(tmp_path / "a.h5", tmp_path / "new" / "a.onnx", float32=float32).path
     assert_matches_a_logged_episode(tmp_path / "a.h5", model, tmp_path / "logged")

@@ -14,11 +14,14 @@ def export(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new file; else one beside the policy.")
     ] = None,
+    float32: Annotated[
+        bool, typer.Option("--float32", help="For a runtime without float64; rounds more.")
+    ] = False,
 ) -> None:
     """Write a policy as an ONNX model that takes Cp and gives volts."""
     from airfoil_rl.workflows import export as workflow
 
-    result = workflow.export(run_or_policy, out)
+    result = workflow.export(run_or_policy, out, float32=float32)
     announce(result.source, result.config)
     typer.echo(f"Wrote {result.path}, which gives `{workflow.OUTPUT}` from `{workflow.INPUT}`:")
     typer.echo(" ".join(result.inputs))

@@ -3,6 +3,7 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
@@ -31,39 +32,48 @@ class Export:
     """The meaning of each number of an observation."""
 
 
-def export(run_or_policy: Path | str, out: Path | str | None = None) -> Export:
-    """Write a run's best policy, or a policy file, to the new file `out`; by default, beside it."""
+def export(
+    run_or_policy: Path | str, out: Path | str | None = None, *, float32: bool = False
+) -> Export:
+    """Write a run's best policy, or a policy file, to the new file `out`; by default, beside it.
+
+    It computes in float64, since `float32` rounding can move a steep policy's command by 1e-4 V.
+    """
     found = find_policy(run_or_policy)
     path = found.path.with_suffix(".onnx") if out is None else Path(out).expanduser()
     if path.is_dir():
         raise ConfigError(f"{path} is a folder; name a file, such as {path / 'policy.onnx'}")
     make_room([path])
-    model = _network(found.policy)
+    model = _network(found.policy, np.dtype(np.float32 if float32 else np.float64))
     helper.set_model_props(model, _metadata(found.policy, found.config))
     write_atomically(path, model.SerializeToString())
     return Export(path, found.path, found.config, _input_names(found.policy.task))
 
 
-def _network(policy: Policy) -> ModelProto:
+def _network(policy: Policy, precision: np.dtype[Any]) -> ModelProto:
     nodes: list[NodeProto] = []
     constants = []
 
-    def apply(kind: str, source: str, *values: object) -> str:
-        names = [f"{kind}{len(nodes)}_{index}" for index in range(len(values))]
+    def apply(kind: str, source: str, *values: object, **attributes: Any) -> str:
+        result = f"{kind}{len(nodes)}"
+        names = [f"{result}_{index}" for index in range(len(values))]
         for name, value in zip(names, values, strict=True):
-            constants.append(numpy_helper.from_array(np.asarray(value, np.float32), name))
-        nodes.append(helper.make_node(kind, [source, *names], [f"{kind}{len(nodes)}"]))
-        return str(nodes[-1].output[0])
+            constants.append(numpy_helper.from_array(np.asarray(value, precision), name))
+        nodes.append(helper.make_node(kind, [source, *names], [result], **attributes))
+        return result
 
-    hidden = apply("Gemm", INPUT, *policy.layers[0])
+    hidden = apply("Cast", INPUT, to=helper.np_dtype_to_tensor_dtype(precision))
+    hidden = apply("Gemm", hidden, *policy.layers[0])
     for layer in policy.layers[1:]:
         hidden = apply("Gemm", apply("Relu", hidden), *layer)
     if policy.levels_volts:
-        # Hardmax gives 1 for the first of the largest outputs, and 0 for the others.
-        apply("MatMul", apply("Hardmax", hidden), np.reshape(policy.levels_volts, (-1, 1)))
+        levels = np.asarray(policy.levels_volts, np.float32)
+        constants.append(numpy_helper.from_array(levels, "levels_volts"))
+        choice = apply("ArgMax", hidden, axis=1)
+        nodes.append(helper.make_node("Gather", ["levels_volts", choice], [OUTPUT]))
     else:
-        apply("Mul", apply("Add", apply("Tanh", hidden), 1), policy.task.max_volts / 2)
-    nodes[-1].output[0] = OUTPUT
+        volts = apply("Mul", apply("Add", apply("Tanh", hidden), 1), policy.task.max_volts / 2)
+        nodes.append(helper.make_node("Cast", [volts], [OUTPUT], to=TensorProto.FLOAT))
 
     ins, outs = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])]
