@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.rig import RigSection
-from airfoil_rl.config.section import ChordPosition, Section, key_error
+from airfoil_rl.config.section import ChordPosition, Section, TapPositions, key_error
 
 AOA_RANGE_DEG = (0, 20)
 SPEED_RANGE_MPS = (5, 20)
@@ -147,9 +147,7 @@ class SimSettings(RigSection):
 
     kind: Literal["sim"] = "sim"
     """Selects the simulated tunnel."""
-    taps: tuple[ChordPosition, ...] = Field(
-        (0.2, 0.3, 0.4, 0.5, 0.8, 0.9), min_length=1, max_length=64
-    )
+    taps: TapPositions = (0.2, 0.3, 0.4, 0.5, 0.8, 0.9)
     """Chord positions (x/c) of the pressure taps."""
     valve: SimValve = Field(default_factory=SimValve)
     stall: SimStall = Field(default_factory=SimStall)
