@@ -46,11 +46,12 @@ class OfflineLearner(OnlineLearner):
     def __init__(self, config: Config, *, start_from: Policy | None = None) -> None:
         super().__init__(config, start_from=start_from)
         self._offline = config.offline
-        first_actor = self.agent.actor.layers()
-        self.agent = ImitatingTd3(
-            config.task.observation_size, config.agent, self._rng, config.offline.imitation
-        )
-        self.agent.actor.set_layers(first_actor)
+        if isinstance(config.agent, Td3Settings):
+            first_actor = self.agent.actor.layers()
+            self.agent = ImitatingTd3(
+                config.task.observation_size, config.agent, self._rng, config.offline.imitation
+            )
+            self.agent.actor.set_layers(first_actor)
 
     def study(self) -> Iterator[float]:
         """Make all the updates, yielding now and then the share that is done."""
