@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import announce, command_line, read_config
+from airfoil_rl.cli.opening import command_line, read_config, read_own_config
 
 
 def evaluate(
@@ -30,14 +30,9 @@ def evaluate(
 
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import print_json, print_table
-    from airfoil_rl.config.loading import load_config
     from airfoil_rl.workflows import evaluate as workflow
-    from airfoil_rl.workflows.policies import find_policy
 
-    if settings is None:
-        found = find_policy(run_or_policy)
-        settings = load_config(found.config, sets or ())
-        announce(found.path, settings, to_stderr=as_json)
+    settings = settings or read_own_config(run_or_policy, sets, to_stderr=as_json)
     results = workflow.evaluate(
         run_or_policy,
         settings,

@@ -4,6 +4,7 @@ import os
 import shlex
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
@@ -23,6 +24,21 @@ def read_config(
 
     config = load_config(name, [*(sets or ()), *(() if seed is None else [f"seed={seed}"])])
     announce(find_config(name), config, to_stderr=to_stderr)
+    return config
+
+
+def read_own_config(
+    run_or_policy: Path | str, sets: Sequence[str] | None, *, to_stderr: bool = False
+) -> "Config":
+    """The config of a policy's own run, for a command that was given none."""
+    from airfoil_rl.workflows.policies import find_policy
+
+    found = find_policy(run_or_policy)
+    config = found.settings(None, sets or ())
+    announce(found.path, config, to_stderr=to_stderr)
+    if found.policy.task.reward.kind == "plugin" != config.reward.kind:
+        words = "The reward is the paper's: the policy's plug-in runs only if --config names it."
+        typer.echo(words, err=to_stderr)
     return config
 
 

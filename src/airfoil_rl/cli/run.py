@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import announce, command_line, read_config
+from airfoil_rl.cli.opening import command_line, read_config, read_own_config
 
 
 def run(
@@ -36,14 +36,10 @@ def run(
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import minutes
     from airfoil_rl.config.baseline import is_baseline_spec
-    from airfoil_rl.config.loading import load_config
     from airfoil_rl.workflows.hold import hold
-    from airfoil_rl.workflows.policies import find_policy
 
     if settings is None and not is_baseline_spec(wanted):
-        found = find_policy(wanted)
-        settings = load_config(found.config, sets or ())
-        announce(found.path, settings)
+        settings = read_own_config(wanted, sets)
     result = hold(
         wanted,
         settings,

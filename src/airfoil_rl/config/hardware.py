@@ -48,6 +48,10 @@ class HardwareSettings(RigSection):
         )
         return tuple(dict.fromkeys(names))
 
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        return tuple(each.name for each in (self.valve, self.sensors) if isinstance(each, Plugin))
+
     def volts_problem(self, max_volts: float) -> str | None:
         valve = self.valve
         if max_volts > valve.full_scale_volts:

@@ -22,6 +22,11 @@ class RigSection(Section):
         """One canonical name per link, which only one run may use at a time; none for a model."""
         return ()
 
+    @property
+    def plugins(self) -> tuple[str, ...]:
+        """Names of the lab's own drivers that opening the rig would run."""
+        return ()
+
     def flow_problem(self, flow: Flow) -> str | None:
         """Why the rig cannot run at this condition, if so."""
         return None

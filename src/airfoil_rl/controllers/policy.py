@@ -26,14 +26,15 @@ class Policy:
 
     def volts(self, observation: Floats) -> Floats:
         """The command for one observation, or for each row of many."""
-        hidden = observation
+        # In float32, rounding alone moves a steep policy's command by 1e-4 V.
+        hidden = observation.astype(np.float64)
         for weight, bias in self.layers[:-1]:
             hidden = np.maximum(hidden @ weight + bias, 0)
         weight, bias = self.layers[-1]
         output = hidden @ weight + bias
         if self.levels_volts:
             return np.asarray(np.take(self.levels_volts, output.argmax(axis=-1)), np.float32)
-        return np.asarray((np.tanh(output[..., 0]) + 1) * (self.task.max_volts / 2))
+        return np.asarray((np.tanh(output[..., 0]) + 1) * (self.task.max_volts / 2), np.float32)
 
 
 class PolicyController(Controller):

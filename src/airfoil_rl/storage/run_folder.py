@@ -18,6 +18,8 @@ from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.files import PARTIAL_SUFFIX, write_atomically, writing
 
 DEFAULT_PARENT = Path("runs")
+SET_ASIDE = "set-aside"
+"""Where a sweep keeps the runs that it no longer asks for."""
 _NUMBERED = re.compile(r"(\d+)-")
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
+from airfoil_rl.config.loading import ConfigSource, Overrides
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.validation import validated
 from airfoil_rl.controllers.policy import PolicyController
@@ -16,7 +16,7 @@ from airfoil_rl.storage.episode import pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.workflows.bench import Operator, flow_needed_s, open_bench
-from airfoil_rl.workflows.policies import check_fit, find_policy
+from airfoil_rl.workflows.policies import find_policy
 from airfoil_rl.workflows.status import flat_result
 
 MOST_EPISODES = 1000
@@ -61,8 +61,7 @@ def evaluate(
     if not 1 <= episodes <= MOST_EPISODES:
         raise ConfigError(f"episodes should be from 1 to {MOST_EPISODES}, not {episodes}")
     found = find_policy(run_or_policy)
-    settings = load_config(found.config if config is None else config, overrides)
-    check_fit(found.policy, settings)
+    settings = found.settings(config, overrides)
     flows = conditions(settings, aoa_deg, speed_mps)
     (operator or Operator()).check_can_set(settings, flows)
 

@@ -13,7 +13,7 @@ from airfoil_rl.errors import ConfigError, Stopped
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.baseline_controllers import baseline_controller
 from airfoil_rl.workflows.bench import Operator, open_bench
-from airfoil_rl.workflows.policies import check_fit, find_policy
+from airfoil_rl.workflows.policies import find_policy
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
 
 FILE_S = 60.0
@@ -100,8 +100,7 @@ def _prepare(
         settings = load_config(config, overrides)
         return baseline_controller(wanted, settings), settings
     found = find_policy(wanted)
-    settings = load_config(found.config if config is None else config, overrides)
-    check_fit(found.policy, settings)
+    settings = found.settings(config, overrides)
     return PolicyController(found.policy, settings.rig.tap_positions), settings
 
 

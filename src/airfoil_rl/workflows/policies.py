@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError, StorageError
@@ -17,6 +18,17 @@ class FoundPolicy(NamedTuple):
     config: Config
     """Its run's config; for a policy on its own, the one that it was trained with."""
     run: RunFolder | None
+
+    def settings(self, config: ConfigSource | None, overrides: Overrides) -> Config:
+        """Those to act under: the given config's, or else its own. They must fit the policy."""
+        if config is None and (plugins := self.config.rig.plugins):
+            raise ConfigError(
+                f"The rig of {self.path} needs the driver plug-in {plugins[0]!r}, and a run or "
+                "policy alone cannot ask for code to run. Name the rig's config with --config."
+            )
+        settings = load_config(self.config if config is None else config, overrides)
+        check_fit(self.policy, settings)
+        return settings
 
 
 def find_policy(run_or_policy: Path | str) -> FoundPolicy:

@@ -11,12 +11,11 @@ from airfoil_rl.analysis.report.digest import RunDigest
 from airfoil_rl.analysis.report.folder import report_folder
 from airfoil_rl.analysis.report.page import PAGE_NAME, write_page
 from airfoil_rl.errors import ConfigError, StorageError
-from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.storage.run_folder import SET_ASIDE, RunFolder
 
 _FOLDER_NAME = "report"
 _DEEPEST_RUN = 4
 # Where a sweep keeps the runs that its file no longer asks for.
-_SWEEPS_DISCARDS = "set-aside"
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ def _runs_in(folder: RunFolder, depth: int) -> Iterator[Path]:
             yield folder.path
         elif depth and folder.path.is_dir():
             for child in sorted(folder.path.iterdir(), key=_natural_order):
-                if not child.name.startswith(".") and child.name != _SWEEPS_DISCARDS:
+                if not child.name.startswith(".") and child.name != SET_ASIDE:
                     yield from _runs_in(RunFolder(child.absolute()), depth - 1)
     except OSError as error:
         raise StorageError(f"Cannot read {folder.path}: {error.strerror}") from error

@@ -16,7 +16,7 @@ from airfoil_rl.errors import ConfigError, Stopped, StorageError
 from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.runtime.signals import stop_on_signals
 from airfoil_rl.storage.files import writing
-from airfoil_rl.storage.run_folder import DEFAULT_PARENT
+from airfoil_rl.storage.run_folder import DEFAULT_PARENT, SET_ASIDE
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.bench import Operator
@@ -68,7 +68,7 @@ class SweepFolder:
     def __init__(self, path: Path, jobs: Sequence[Job]) -> None:
         self.path, self.jobs = path, jobs
         self.problems: dict[str, str] = {}
-        self._runs, self._aside, self._mark = path / "runs", path / "set-aside", path / ".sweep"
+        self._runs, self._aside, self._mark = path / "runs", path / SET_ASIDE, path / ".sweep"
         is_free = not path.exists() or (path.is_dir() and not any(path.iterdir()))
         if not (is_free or self._mark.exists()):
             raise StorageError(f"{path} is in use, and not by a sweep; name another with --out")

@@ -49,6 +49,8 @@ class Emulator:
         self, config: Config, protocol: Protocol | None = None, port: int = 0, pitot: bool = False
     ) -> None:
         given = config.rig
+        if not isinstance(given, SimSettings | HardwareSettings):
+            raise ConfigError("A neural twin cannot be emulated; train on it directly")
         self._given = config
         self._port = port
         self._sim = (
