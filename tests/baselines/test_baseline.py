@@ -9,7 +9,7 @@ from support.emulation import emulated_rig
 from airfoil_rl import AirfoilError, evaluate
 from airfoil_rl.learning.automaton import Automaton
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.baseline import baseline
+from airfoil_rl.workflows.baselines.baseline import baseline
 
 SHORT = {"loop.episode_s": 1}
 

@@ -9,7 +9,7 @@ from support.emulation import emulated_rig
 
 from airfoil_rl.analysis.bringup.sensor_fit import Reading, fit_sensor
 from airfoil_rl.errors import ConfigError
-from airfoil_rl.workflows.calibrate_sensors import calibrate_sensors
+from airfoil_rl.workflows.bringup.sensors import calibrate_sensors
 
 
 def rows_of(path):

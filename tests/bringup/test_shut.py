@@ -7,7 +7,7 @@ from support.emulation import emulated_rig
 
 from airfoil_rl.errors import RigBusyError, ValveUnknownError
 from airfoil_rl.rig.opening import claim_rig
-from airfoil_rl.workflows.shut import shut
+from airfoil_rl.workflows.bringup.shut import shut
 
 
 @pytest.mark.parametrize("link", ["tcp", "rtu"])

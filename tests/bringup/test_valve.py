@@ -15,7 +15,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.calibration import read_calibration
 from airfoil_rl.storage.valve_table import Sweep, read_valve_table
-from airfoil_rl.workflows.calibrate_valve import calibrate_valve
+from airfoil_rl.workflows.bringup.valve import calibrate_valve
 
 WIDE = "volts,rising_mps,falling_mps\n0,0,0\n2.5,8.5,10\n5,22,22\n"
 SWEEP = Sweep([(0, 0), (2.5, 8.5), (5, 22)], [(0, 0), (2.5, 10), (5, 22)])

@@ -14,8 +14,8 @@ from airfoil_rl.config.yaml_text import dump_yaml
 from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.rig.calibration import calibration_for, read_calibration, wiring_digest
 from airfoil_rl.rig.sim.tunnel import Tunnel
-from airfoil_rl.workflows.calibrate_zero import calibrate_zero
-from airfoil_rl.workflows.check import check
+from airfoil_rl.workflows.bringup.check import check
+from airfoil_rl.workflows.bringup.zero import calibrate_zero
 
 CURVE = "valve: {volts: [0, 5], rising_mps: [0, 22], falling_mps: [0, 22]} # by hand\n"
 OFFSETS_PA = np.array([20, -15, 8, -19, 3, 12])

@@ -17,7 +17,7 @@ from airfoil_rl import AirfoilError
 from airfoil_rl.errors import Stopped, ValveUnknownError
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import Operator
-from airfoil_rl.workflows.sweep import sweep
+from airfoil_rl.workflows.sweeps.sweep import sweep
 
 STUDY = """
 config: aoa16.yaml
@@ -36,7 +36,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     (folder / "study.yaml").write_text(STUDY)
     (folder / "script.py").write_text(
-        "from airfoil_rl.workflows.sweep import sweep\n"
+        "from airfoil_rl.workflows.sweeps.sweep import sweep\n"
         "open('started', 'a').write('once')\n"
         "sweep('study.yaml', 'out', workers=1)\n"
     )

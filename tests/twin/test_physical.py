@@ -10,7 +10,7 @@ from airfoil_rl import AirfoilError, load_config
 from airfoil_rl.learning.twin.physical_fit import free_run
 from airfoil_rl.learning.twin.records import Logs, Record
 from airfoil_rl.rig.opening import open_rig
-from airfoil_rl.workflows.identify import identify, write_new
+from airfoil_rl.workflows.twin.identify import identify, write_new
 
 ODD_RIG = {
     "rig.taps": [0.9, 0.4],
@@ -117,7 +117,7 @@ def test_a_name_taken_during_the_fit_is_kept_and_nothing_is_left(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("module", "heavy"), [("workflows.identify", "torch"), ("rig.opening", "h5py")]
+    ("module", "heavy"), [("workflows.twin.identify", "torch"), ("rig.opening", "h5py")]
 )
 def test_heavy_libraries_wait_for_a_neural_twin(module, heavy):
     code = f"import sys, airfoil_rl.{module}; sys.exit('{heavy}' in sys.modules)"

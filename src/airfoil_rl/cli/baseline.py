@@ -55,7 +55,7 @@ def baseline(
 
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import COLUMNS, in_words, minutes, print_json, print_table
-    from airfoil_rl.workflows import baseline as workflow
+    from airfoil_rl.workflows.baselines import baseline as workflow
 
     results = workflow.baseline(
         settings,

@@ -12,7 +12,7 @@ from airfoil_rl.errors import RigError
 
 if TYPE_CHECKING:
     from airfoil_rl.config.settings import Config
-    from airfoil_rl.workflows.calibrate_zero import ZeroResult
+    from airfoil_rl.workflows.bringup.zero import ZeroResult
 
 calibrate = typer.Typer(
     no_args_is_help=True, help="With the wind off: the zero, the sensors and the valve's curve."
@@ -59,7 +59,7 @@ def zero(
     settings = read_config(config, sets)
 
     from airfoil_rl.cli.calibrate_dialogue import Dialogue
-    from airfoil_rl.workflows.calibrate_zero import calibrate_zero
+    from airfoil_rl.workflows.bringup.zero import calibrate_zero
 
     result = calibrate_zero(
         settings,
@@ -96,7 +96,7 @@ def sensors(
 
     from airfoil_rl.cli.calibrate_dialogue import Dialogue
     from airfoil_rl.cli.output import print_table
-    from airfoil_rl.workflows.calibrate_sensors import REFERENCES_PA, calibrate_sensors
+    from airfoil_rl.workflows.bringup.sensors import REFERENCES_PA, calibrate_sensors
 
     dialogue = Dialogue()
     result = calibrate_sensors(
@@ -143,7 +143,7 @@ def valve(
     settings = read_config(config, sets)
 
     from airfoil_rl.cli.calibrate_dialogue import Dialogue
-    from airfoil_rl.workflows.calibrate_valve import calibrate_valve
+    from airfoil_rl.workflows.bringup.valve import calibrate_valve
 
     dialogue = Dialogue()
     result = calibrate_valve(

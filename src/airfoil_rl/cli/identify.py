@@ -13,7 +13,7 @@ from airfoil_rl.config.twin import ModelChoice
 from airfoil_rl.errors import ConfigError
 
 if TYPE_CHECKING:
-    from airfoil_rl.workflows.identify import Identification
+    from airfoil_rl.workflows.twin.identify import Identification
 
 _FREE_RUN_COLUMNS = {
     "model": ("model", ""),
@@ -51,7 +51,7 @@ def identify(
 ) -> None:
     """Fit a simulated twin of a rig to its logs, and write a config that trains on it."""
     from airfoil_rl.cli.output import print_json
-    from airfoil_rl.workflows import identify as workflow
+    from airfoil_rl.workflows.twin import identify as workflow
 
     say = partial(typer.echo, err=as_json)
     if plot:

@@ -17,7 +17,7 @@ def shut(config: options.ConfigName, sets: options.Sets = None) -> None:
         typer.echo("This config has no real valve, so nothing was sent to any device.")
         return
 
-    from airfoil_rl.workflows import shut as workflow
+    from airfoil_rl.workflows.bringup import shut as workflow
 
     workflow.shut(settings)
     typer.echo(f"The valve is shut: the output at {settings.rig.devices[0]} confirmed 0 V.")

@@ -10,7 +10,7 @@ from airfoil_rl.cli.opening import command_line, rig_label
 from airfoil_rl.errors import AirfoilError, Stopped
 
 if TYPE_CHECKING:
-    from airfoil_rl.workflows.sweep import SweepResult
+    from airfoil_rl.workflows.sweeps.sweep import SweepResult
 
 _AGAIN = "The same command goes on with what is missing."
 
@@ -41,7 +41,7 @@ def sweep(
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import print_json
     from airfoil_rl.cli.views import view_for
-    from airfoil_rl.workflows import sweep as workflow
+    from airfoil_rl.workflows.sweeps import sweep as workflow
 
     view = view_for(to_stderr=as_json)
     try:

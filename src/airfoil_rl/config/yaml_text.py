@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -23,13 +23,13 @@ class Document(NamedTuple):
 class _Loader(yaml.SafeLoader):
     """YAML 1.2 scalars: 1e-3 is a number, 010 is ten, and `off` and 1:30 are text."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
     _depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         self._depth += 1
         if self._depth > MAX_DEPTH:
-            raise _refusal(f"nested more than {MAX_DEPTH} deep", self.get_mark())  # type: ignore[no-untyped-call]
+            raise _refusal(f"nested more than {MAX_DEPTH} deep", self.get_mark())
         node = super().compose_node(parent, index)
         self._depth -= 1
         return node

@@ -11,7 +11,7 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.policy import PolicyController
 from airfoil_rl.errors import ConfigError, Stopped
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.baseline_controllers import baseline_controller
+from airfoil_rl.workflows.baselines.controllers import baseline_controller
 from airfoil_rl.workflows.bench import Operator, open_bench
 from airfoil_rl.workflows.policies import find_policy
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher

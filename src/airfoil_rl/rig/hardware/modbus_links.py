@@ -185,7 +185,9 @@ class RtuConnection:
         if self._link.baud < 115200:
             fixes.append("set the device and the link's `baud` to 115200")
         if self._port.latency_s > 0.001:
-            fixes.append(f"write 1 to {self._port.latency_timer} (see drivers/udev/99-airfoil-rl.rules)")
+            fixes.append(
+                f"write 1 to {self._port.latency_timer} (see drivers/udev/99-airfoil-rl.rules)"
+            )
         return "; ".join(fixes) or "keep the RTU link for the valve alone"
 
     def wire_s(self, request: Request) -> float:

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NoReturn
 
 from airfoil_rl.errors import Stopped
 from airfoil_rl.runtime.children import as_report, receive_setup
-from airfoil_rl.workflows.sweep_job import do_job
+from airfoil_rl.workflows.sweeps.job import do_job
 
 
 def _listen(orders: SimpleQueue[Any]) -> None:

@@ -26,7 +26,7 @@ from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Rows
 from airfoil_rl.workflows.bench import Operator, open_bench
-from airfoil_rl.workflows.calibrate_bench import check_duration
+from airfoil_rl.workflows.bringup.bench import check_duration
 
 PULSES, PULSE_S, PULSE_REST_S = 4, 0.6, 1.0
 # Slow enough for any link, and fast enough for the bridge's watchdog.

@@ -8,8 +8,8 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.learning.automaton import Automaton
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.workflows.baseline_map import PulseGrid, PulseMap
-from airfoil_rl.workflows.baseline_trials import (
+from airfoil_rl.workflows.baselines.pulse_map import PulseGrid, PulseMap
+from airfoil_rl.workflows.baselines.trials import (
     Search,
     search_rng,
     trial_cost_s,

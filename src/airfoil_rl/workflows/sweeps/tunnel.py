@@ -8,8 +8,8 @@ from airfoil_rl.config.sweep import Job
 from airfoil_rl.errors import ConfigError, Stopped, ValveUnknownError
 from airfoil_rl.runtime.children import as_report
 from airfoil_rl.workflows.bench import Operator
-from airfoil_rl.workflows.sweep_job import do_job
-from airfoil_rl.workflows.sweep_local import Done, Order
+from airfoil_rl.workflows.sweeps.job import do_job
+from airfoil_rl.workflows.sweeps.local import Done, Order
 
 
 class Tunnel:

@@ -15,12 +15,12 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.automaton import AutomatonSearch
-from airfoil_rl.workflows.baseline_controllers import baseline_controller as baseline_controller
-from airfoil_rl.workflows.baseline_controllers import blaming, controller_for, spec_text
-from airfoil_rl.workflows.baseline_map import PulseGrid, PulseMap
-from airfoil_rl.workflows.baseline_trials import Search, try_out
-from airfoil_rl.workflows.baseline_tuning import Tuning
+from airfoil_rl.workflows.baselines.automaton import AutomatonSearch
+from airfoil_rl.workflows.baselines.controllers import baseline_controller as baseline_controller
+from airfoil_rl.workflows.baselines.controllers import blaming, controller_for, spec_text
+from airfoil_rl.workflows.baselines.pulse_map import PulseGrid, PulseMap
+from airfoil_rl.workflows.baselines.trials import Search, try_out
+from airfoil_rl.workflows.baselines.tuning import Tuning
 from airfoil_rl.workflows.bench import Bench, Operator, flow_needed_s, open_bench
 from airfoil_rl.workflows.evaluate import MOST_EPISODES, Evaluation, conditions
 

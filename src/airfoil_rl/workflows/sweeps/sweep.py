@@ -20,10 +20,10 @@ from airfoil_rl.storage.run_folder import DEFAULT_PARENT, SET_ASIDE
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.bench import Operator
-from airfoil_rl.workflows.sweep_dask import run_on_dask
-from airfoil_rl.workflows.sweep_job import Progress, Record, finished_records
-from airfoil_rl.workflows.sweep_local import Order, run_locally
-from airfoil_rl.workflows.sweep_tunnel import Tunnel
+from airfoil_rl.workflows.sweeps.job import Progress, Record, finished_records
+from airfoil_rl.workflows.sweeps.local import Order, run_locally
+from airfoil_rl.workflows.sweeps.on_dask import run_on_dask
+from airfoil_rl.workflows.sweeps.tunnel import Tunnel
 
 MOST_WORKERS = 256
 # Each holds torch, at several hundred MB.

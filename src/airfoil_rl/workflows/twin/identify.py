@@ -20,8 +20,8 @@ from airfoil_rl.learning.twin.physical_noise import with_noise
 from airfoil_rl.learning.twin.records import Array, Logs
 from airfoil_rl.storage.files import hdf5_image, write_atomically, writing
 from airfoil_rl.task.reward_plugin import without_plugin
-from airfoil_rl.workflows.identify_judging import Judgement, judge
-from airfoil_rl.workflows.identify_logs import gather
+from airfoil_rl.workflows.twin.judging import Judgement, judge
+from airfoil_rl.workflows.twin.logs import gather
 
 LEAST_EXPLAINED = 0.5
 NEURAL_LEAD = 0.03

@@ -12,8 +12,8 @@ from airfoil_rl.config.task import ContinuousReward
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import Episode, pooled_metrics
-from airfoil_rl.workflows.baseline_controllers import controller_for
-from airfoil_rl.workflows.baseline_trials import (
+from airfoil_rl.workflows.baselines.controllers import controller_for
+from airfoil_rl.workflows.baselines.trials import (
     Search,
     search_rng,
     trial_cost_s,

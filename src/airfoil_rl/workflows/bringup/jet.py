@@ -18,7 +18,7 @@ from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.storage.valve_table import Point, Sweep
 from airfoil_rl.task.rows import Rows
 from airfoil_rl.workflows.bench import Bench
-from airfoil_rl.workflows.calibrate_bench import run_wind_off
+from airfoil_rl.workflows.bringup.bench import run_wind_off
 
 # The paper's sensors repeat to this; a smaller pressure is no sign of a jet.
 LEAST_JET_PA = 0.2

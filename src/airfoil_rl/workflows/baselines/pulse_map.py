@@ -16,8 +16,8 @@ from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.rig.limits import Limiter
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.workflows.baseline_controllers import pulse_train
-from airfoil_rl.workflows.baseline_trials import Search, search_rng, trial_cost_s, try_out, utility
+from airfoil_rl.workflows.baselines.controllers import pulse_train
+from airfoil_rl.workflows.baselines.trials import Search, search_rng, trial_cost_s, try_out, utility
 from airfoil_rl.workflows.bench import Bench
 
 # F⁺ from 0.1 to 1 on the paper's rig, with the paper's 6.5, 25 and 33 Hz among them.

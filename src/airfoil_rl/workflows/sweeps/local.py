@@ -53,7 +53,7 @@ class Workers:
                 worker.stdin.write(pickle.dumps(order))
                 worker.stdin.flush()
                 return worker
-        self._all.append(start_child("airfoil_rl.workflows.sweep_worker", order, replies=True))
+        self._all.append(start_child("airfoil_rl.workflows.sweeps.worker", order, replies=True))
         return self._all[-1]
 
     def close(self) -> None:

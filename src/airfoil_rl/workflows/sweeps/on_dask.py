@@ -11,8 +11,8 @@ from airfoil_rl.config.sweep import Job
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError, require_extra
 from airfoil_rl.storage.files import PARTIAL_SUFFIX, write_atomically, writing
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.sweep_job import RESULT_FILE
-from airfoil_rl.workflows.sweep_local import Done, Order, Workers
+from airfoil_rl.workflows.sweeps.job import RESULT_FILE
+from airfoil_rl.workflows.sweeps.local import Done, Order, Workers
 
 CONNECTING_S = 10
 

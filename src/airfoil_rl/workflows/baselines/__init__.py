@@ -1,0 +1,1 @@
+"""Scoring, mapping and tuning the simple controllers."""

@@ -1,0 +1,1 @@
+"""Settings × seeds: locally, on Dask or in turn on a rig."""

@@ -1,0 +1,1 @@
+"""Fitting a twin of a rig to its logs, and judging it."""
