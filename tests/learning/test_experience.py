@@ -11,7 +11,7 @@ from support.rows import make_rows
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
-from airfoil_rl.learning.experience import Experience
+from airfoil_rl.learning.experience import Experience, ZeroErrors
 from airfoil_rl.task.rows import Stage
 
 TAPS = (0.4, 0.9)
@@ -115,3 +115,13 @@ def test_the_buffer_keeps_the_latest_transitions_whole(counts):
 def test_a_buffer_too_large_for_memory_is_refused():
     with pytest.raises(ConfigError, match="buffer_s"):
         ReplayBuffer(10**7, 600, 1)
+
+
+def test_zero_errors_shift_an_unscored_tap_alike_throughout_a_transition():
+    made = experience().transitions(episode(400))
+    shifted = ZeroErrors(Config().task, 2.0)(made, np.random.default_rng(0))
+    shift = shifted.observation - made.observation
+    assert np.flatnonzero(shift.any(axis=0)).tolist() == [0, 2, 4, 6, 8]
+    assert shift[:, 0].std() == pytest.approx(2, rel=0.1)
+    assert shift[:, 8] == pytest.approx(shift[:, 0], abs=1e-3)
+    assert shifted.next_observation - made.next_observation == pytest.approx(shift, abs=1e-3)

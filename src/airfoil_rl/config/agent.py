@@ -40,6 +40,8 @@ class AgentBase(Section):
     """Exploring flow gathered before the first update."""
     random_start_s: float = Field(2, ge=0, le=3600)
     """Exploring flow at the start of a run in which the valve opens and shuts at random."""
+    zero_error_cp: float = Field(0, ge=0, le=1)
+    """Deviation of random zero errors added to unscored taps in learning, to inure the policy."""
     standardise: bool = True
     """Whether observations and rewards are centred and scaled by what the buffer holds."""
 

@@ -81,6 +81,28 @@ class Experience:
         return actions
 
 
+class ZeroErrors:
+    """Shifts the zero of each tap but the scored one, differently in each transition.
+
+    A rig's zeros differ from day to day, and a policy that has seen only one set leans on it.
+    """
+
+    def __init__(self, task: Task, deviation_cp: float) -> None:
+        seen = task.observation
+        unscored = np.eye(len(seen.taps))[[tap != task.reward.tap for tap in seen.taps]]
+        cp_shifts = np.tile(unscored, seen.history_steps)
+        self._shifts = np.zeros((len(unscored), task.observation_size), np.float32)
+        self._shifts[:, : cp_shifts.shape[1]] = deviation_cp * cp_shifts
+
+    def __call__(self, batch: Transitions[Floats], rng: np.random.Generator) -> Transitions[Floats]:
+        shift = (
+            rng.standard_normal((len(batch.reward), len(self._shifts)), np.float32) @ self._shifts
+        )
+        return batch._replace(
+            observation=batch.observation + shift, next_observation=batch.next_observation + shift
+        )
+
+
 def _all_between(
     flags: NDArray[np.bool_], starts: NDArray[np.intp], stops: NDArray[np.intp]
 ) -> NDArray[np.bool_]:

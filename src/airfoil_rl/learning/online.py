@@ -12,7 +12,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer
-from airfoil_rl.learning.experience import Experience
+from airfoil_rl.learning.experience import Experience, ZeroErrors
 from airfoil_rl.learning.networks import Layers
 from airfoil_rl.learning.scaling import Scaling
 from airfoil_rl.learning.td3 import Td3
@@ -54,6 +54,7 @@ class OnlineLearner:
         size = self._task.observation_size
         self._rng = np.random.default_rng(config.seed)
         self._experience = Experience(self._task, self._settings, config.rig.tap_positions)
+        self._zero_errors = ZeroErrors(self._task, self._settings.zero_error_cp)
         self.agent = Td3(size, 1, self._settings, self._rng)
         self.buffer = ReplayBuffer(self._steps(self._settings.buffer_s), size, 1)
         self.scaling = Scaling(size)
@@ -100,6 +101,8 @@ class OnlineLearner:
         cycles = max(1, count // agent.cycle_updates)
         for _ in range(cycles):
             batches = self.buffer.sample(agent.cycle_updates * settings.batch_size, self._rng)
+            if settings.zero_error_cp:
+                batches = self._zero_errors(batches, self._rng)
             agent.learn(self.scaling(batches))
         made = cycles * agent.cycle_updates
         progress.updates += made
