@@ -9,10 +9,15 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.live_run import blowing_policy
 
+import airfoil_rl
 from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.errors import DeviceError, RigError, ValveUnknownError
+from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import ConfigError, DeviceError, RigError, ValveUnknownError
 from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.storage.policies import load_policy, save_policy
+from airfoil_rl.storage.run_folder import RunFolder
 
 MANUAL = Path(__file__).parents[2] / "docs/hardware.md"
 SENSORS = """
@@ -89,3 +94,14 @@ def test_a_driver_that_cannot_open_is_explained(rig, impatient, change, message)
         HardwareRig(settings, 100)
     with pytest.raises(ValveUnknownError, match=message):
         shut_valve(settings)
+
+
+def test_a_run_or_policy_alone_cannot_make_a_driver_run(rig, tmp_path):
+    config = Config.model_validate({"rig": {"kind": "hardware", **rig}})
+    policy = load_policy(blowing_policy(tmp_path / "blowing.h5")).policy
+    with RunFolder.create(tmp_path / "run", config, "train") as run:
+        save_policy(run.best_policy_path, policy, config)
+    for command in (airfoil_rl.evaluate, airfoil_rl.hold, airfoil_rl.resume):
+        with pytest.raises(ConfigError, match="plug-in 'iio'"):
+            command(run.path)
+    assert not (tmp_path / "raw").exists()

@@ -104,10 +104,10 @@ def test_opening_a_run_never_imports_what_it_names():
     longer = {"training.episodes": 2}
     for wrong in (None, "other"):
         with pytest.raises(ConfigError, match="add --plugin gentle"):
-            airfoil_rl.resume(run, overrides=longer, plugin=wrong)
+            airfoil_rl.resume(run, overrides=longer, plugins=[wrong] if wrong else [])
     assert "lab_reward" not in sys.modules
 
-    resumed = airfoil_rl.resume(run, overrides=longer, plugin="gentle")
+    resumed = airfoil_rl.resume(run, overrides=longer, plugins=["gentle"])
     assert "lab_reward" in sys.modules and resumed.episodes[-1].metrics.mean_reward is not None
 
 

@@ -35,9 +35,9 @@ def train(
     offline: Annotated[
         bool, typer.Option("--offline", help="Learn from those logs alone, with no rig.")
     ] = False,
-    plugin: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="With --resume: let the run's reward plug-in run."),
+    plugins: Annotated[
+        list[str] | None,
+        typer.Option("--plugin", metavar="NAME", help="With --resume: let this plug-in run."),
     ] = None,
     web: options.Web = False,
     port: options.Port = options.DEFAULT_PORT,
@@ -60,8 +60,8 @@ def train(
         raise ConfigError(
             f"Give a config, such as: {command_line('train', '--config', 'aoa16.yaml')}"
         )
-    elif plugin:
-        raise ConfigError("--plugin goes with --resume; a new run's config names its reward")
+    elif plugins:
+        raise ConfigError("--plugin goes with --resume; a new run's config names its own")
     settings = read_config(config, sets, seed)
 
     from airfoil_rl.cli.operator import terminal_operator
@@ -73,7 +73,11 @@ def train(
     try:
         if resume:
             result = workflow.resume(
-                resume, overrides=sets or (), realtime=realtime, operator=operator, plugin=plugin
+                resume,
+                overrides=sets or (),
+                realtime=realtime,
+                operator=operator,
+                plugins=plugins or (),
             )
         else:
             result = workflow.train(
@@ -89,10 +93,13 @@ def train(
     except AirfoilError:
         if view.status and view.status.episodes:
             again = ["train", "--resume", view.status.run_path, *["--realtime"] * realtime]
-            again += ["--plugin", settings.reward.name] if settings.reward.kind == "plugin" else []
+            again += [word for name in settings.plugins for word in ("--plugin", name)]
             view.say(f"To go on: {command_line(*again)}")
         raise
+    # A run alone cannot ask for a lab's driver to run.
+    rig = ["--config", result.run / "config.yaml"] if settings.rig.plugins else []
     _conclude(result, offline=offline)
+    typer.echo(f"Next: {command_line('evaluate', result.run, *rig)}")
 
 
 def _conclude(result: "TrainResult", *, offline: bool) -> None:
@@ -107,4 +114,3 @@ def _conclude(result: "TrainResult", *, offline: bool) -> None:
     )
     for condition, metrics in result.best.items():
         typer.echo(f"Best test at {condition}: {in_words(metrics)}.")
-    typer.echo(f"Next: {command_line('evaluate', result.run)}")

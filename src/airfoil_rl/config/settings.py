@@ -124,6 +124,12 @@ class Config(Section):
         )
 
     @property
+    def plugins(self) -> tuple[str, ...]:
+        """Names of the lab's own code that these settings would run."""
+        reward = (self.reward.name,) if self.reward.kind == "plugin" else ()
+        return (*reward, *self.rig.plugins)
+
+    @property
     def training_flows(self) -> list[Flow]:
         return [each.applied_to(self.flow) for each in self.training.conditions] or [self.flow]
 

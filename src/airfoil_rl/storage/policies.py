@@ -17,20 +17,23 @@ class PolicyFile(NamedTuple):
     policy: Policy
     config: Config
     """Of the run that trained it."""
+    simulated: bool
 
 
-def save_policy(path: Path, policy: Policy, config: Config) -> None:
+def save_policy(path: Path, policy: Policy, config: Config, simulated: bool | None = None) -> None:
+    """`simulated` is for a policy that learned from other logs than its config's rig."""
     with writing(path):
         path.parent.mkdir(exist_ok=True)
     with new_hdf5(path, "policy") as file:
         write_policy(file, policy)
         file.attrs["config"] = config.model_dump_json()
-        file.attrs["simulated"] = config.rig.simulated
+        file.attrs["simulated"] = config.rig.simulated if simulated is None else simulated
 
 
 def load_policy(path: Path) -> PolicyFile:
     with open_hdf5(path, "policy") as file:
-        return PolicyFile(read_policy(file), Config.model_validate_json(file.attrs["config"]))
+        config = Config.model_validate_json(file.attrs["config"])
+        return PolicyFile(read_policy(file), config, bool(file.attrs["simulated"]))
 
 
 def write_policy(group: h5py.Group, policy: Policy) -> None:

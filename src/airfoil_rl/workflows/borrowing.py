@@ -34,6 +34,8 @@ class _Log(NamedTuple):
 class Borrowed:
     paths: list[Path] = field(default_factory=list)
     duration_s: float = 0.0
+    simulated: bool = False
+    """Whether any of them is."""
     notes: list[str] = field(default_factory=list)
     """What was taken from where, and what was not."""
 
@@ -59,8 +61,9 @@ def choose_logs(runs: Sequence[Path | str], config: Config) -> Borrowed:
             borrowed.paths += [log.path for log in chosen]
             borrowed.duration_s += sum(log.duration_s for log in chosen)
             borrowed.notes.append(_description(run, chosen))
-            if not config.rig.simulated and any(log.simulated for log in chosen):
-                borrowed.notes.append("Warning: this policy for real hardware learns from a model.")
+            borrowed.simulated |= any(log.simulated for log in chosen)
+    if borrowed.simulated and not config.rig.simulated:
+        borrowed.notes.append("Warning: this policy for real hardware learns from a model.")
     return borrowed
 
 

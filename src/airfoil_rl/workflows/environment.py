@@ -82,7 +82,7 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
         earned = rewards(
             rows[-len(step_rows) - 1 :], self.config.rig.tap_positions, self._task.reward
         )
-        info = {
+        info: dict[str, Any] = {
             "volts": float(rows["volts"][-1]),
             "late_ticks": late_ticks,
             "valid": bool(step_rows["valid"].all()),

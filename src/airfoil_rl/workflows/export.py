@@ -15,7 +15,7 @@ from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.files import write_atomically
 from airfoil_rl.storage.new_files import make_room
 from airfoil_rl.storage.provenance import code_version
-from airfoil_rl.workflows.policies import find_policy
+from airfoil_rl.workflows.policies import FoundPolicy, find_policy
 
 INPUT, OUTPUT = "observation", "volts"
 # Old enough for the runtimes of small boards.
@@ -45,7 +45,7 @@ def export(
         raise ConfigError(f"{path} is a folder; name a file, such as {path / 'policy.onnx'}")
     make_room([path])
     model = _network(found.policy, np.dtype(np.float32 if float32 else np.float64))
-    helper.set_model_props(model, _metadata(found.policy, found.config))
+    helper.set_model_props(model, _metadata(found))
     write_atomically(path, model.SerializeToString())
     return Export(path, found.path, found.config, _input_names(found.policy.task))
 
@@ -97,8 +97,8 @@ def _input_names(task: Task) -> list[str]:
     return cp + [f"volts[t-{lag + 1}]" for lag in lags if seen.past_commands]
 
 
-def _metadata(policy: Policy, config: Config) -> dict[str, str]:
-    task = policy.task
+def _metadata(found: FoundPolicy) -> dict[str, str]:
+    policy, config, task = found.policy, found.config, found.policy.task
     facts = {
         "inputs": _input_names(task),
         "step_s": task.step_ticks / task.rate_hz,
@@ -106,7 +106,7 @@ def _metadata(policy: Policy, config: Config) -> dict[str, str]:
         "levels_volts": policy.levels_volts,
         "limits": config.limits.model_dump(mode="json"),
         "flows": [flow.model_dump() for flow in config.training_flows],
-        "simulated": config.rig.simulated,
+        "simulated": found.simulated,
         "policy_version": policy.version,
     }
     return {name: json.dumps(value) for name, value in facts.items()}

@@ -18,6 +18,8 @@ class FoundPolicy(NamedTuple):
     config: Config
     """Its run's config; for a policy on its own, the one that it was trained with."""
     run: RunFolder | None
+    simulated: bool
+    """Whether it learned from a model."""
 
     def settings(self, config: ConfigSource | None, overrides: Overrides) -> Config:
         """Those to act under: the given config's, or else its own. They must fit the policy."""
@@ -45,10 +47,10 @@ def find_policy(run_or_policy: Path | str) -> FoundPolicy:
             raise StorageError(f"{run.path} has no best policy, since no test has finished{hint}")
     else:
         run = RunFolder(path.resolve().parent.parent)
-    policy, config = load_policy(path)
+    policy, config, simulated = load_policy(path)
     if run.is_run and path.resolve().parent.name == "policies":
-        return FoundPolicy(policy, path, without_plugin(run.config()), run)
-    return FoundPolicy(policy, path, without_plugin(config), None)
+        return FoundPolicy(policy, path, without_plugin(run.config()), run, simulated)
+    return FoundPolicy(policy, path, without_plugin(config), None, simulated)
 
 
 def check_fit(policy: Policy, config: Config) -> None:

@@ -79,7 +79,7 @@ class SteppedBench:
                 raise AirfoilError("No episode is running: call reset() before step()")
             due_tick = self._served_tick + 1
             self._actions += 1
-            self._applied_tick = None
+            self._applied_tick: int | None = None
             self._bench.session.send(Action(self._actions, volts))
             step_ticks = self._config.task.step_ticks
             self._advance_until(lambda: self._ticks_applied() >= step_ticks)
@@ -160,7 +160,7 @@ class SteppedBench:
         self._rows: Rows = np.empty(0, row_dtype(len(self._config.rig.tap_positions)))
         self._row_count = 0
         self._active_left = self._config.loop.ticks(self._config.loop.episode_s)
-        self._applied_tick: int | None = None
+        self._applied_tick = None
         self._episode: Episode | None = None
 
     def _advance_until(self, done: Callable[[], bool]) -> None:
@@ -173,7 +173,7 @@ class SteppedBench:
         bench.session.raise_if_ending()
         rows = rows[:-1] if self._episode else rows
         self._row_count += len(rows)
-        self._active_left -= np.count_nonzero(rows["stage"] == Stage.ACTIVE)
+        self._active_left -= int(np.count_nonzero(rows["stage"] == Stage.ACTIVE))
         applying = rows["tick"][rows["policy_version"] == self._actions]
         if self._applied_tick is None and len(applying):
             self._applied_tick = int(applying[0])

@@ -9,7 +9,6 @@ from pathlib import Path
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
 from airfoil_rl.config.settings import Config
-from airfoil_rl.config.task import PluginReward
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.excitation import Excitation
 from airfoil_rl.controllers.exploration import ExploringController
@@ -86,8 +85,8 @@ def train(
             recipe = replace(recipe, state=folder.learner_path)
             if offline:
                 for path in (folder.last_policy_path, folder.best_policy_path):
-                    save_policy(path, policy, settings)
-                return TrainResult(folder.path, settings.rig.simulated, [], {}, 0.0, 0)
+                    save_policy(path, policy, settings, simulated=borrowed.simulated)
+                return TrainResult(folder.path, borrowed.simulated, [], {}, 0.0, 0)
         steps = list(schedule(settings))
         with open_bench(
             settings,
@@ -118,13 +117,13 @@ def resume(
     overrides: Overrides = (),
     realtime: bool = False,
     operator: Operator | None = None,
-    plugin: str | None = None,
+    plugins: Sequence[str] = (),
 ) -> TrainResult:
     """Go on with a run after any stop. Raise `training.episodes` to extend a finished one.
 
-    If the run's reward is a plug-in, `plugin` must name it: a run alone cannot ask for code to run.
+    `plugins` must name any that the run uses: a run alone cannot ask for code to run.
     """
-    _allow_plugin(RunFolder.existing(run), plugin)
+    _allow_plugins(RunFolder.existing(run), plugins)
     with RunFolder.existing(run).hold() as folder:
         settings = resumed_config(folder, overrides)
         (operator or Operator()).check_can_set(settings, settings.training_flows)
@@ -165,16 +164,15 @@ def resume(
             return _follow(bench, steps, contest, explored_s)
 
 
-def _allow_plugin(folder: RunFolder, plugin: str | None) -> None:
+def _allow_plugins(folder: RunFolder, allowed: Sequence[str]) -> None:
     config = folder.config()
-    reward = config.reward
-    if isinstance(reward, PluginReward) and plugin != reward.name:
+    if unasked := [name for name in config.plugins if name not in allowed]:
         raise ConfigError(
-            f"{folder.path} learns from the reward plug-in {reward.name!r}, with the options "
-            f"{reward.options}. To run that code, add --plugin {reward.name}"
+            f"{folder.config_path} names the plug-in {unasked[0]!r}. "
+            f"To run that code, with the options written there, add --plugin {unasked[0]}"
         )
-    if plugin and not isinstance(reward, PluginReward):
-        raise ConfigError(f"{folder.path} uses no reward plug-in; drop --plugin")
+    if unused := [name for name in allowed if name not in config.plugins]:
+        raise ConfigError(f"{folder.path} uses no plug-in {unused[0]!r}; drop that --plugin")
     enable_plugin(config)
 
 

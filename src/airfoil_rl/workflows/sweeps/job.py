@@ -109,7 +109,7 @@ def do_job(
     if progress.steps:
         prepare(progress.steps[0].flow)
         if progress.is_begun:
-            resume(folder, operator=operator)
+            resume(folder, operator=operator, plugins=job.config.plugins)
         else:
             _clear_stub(folder)
             train(job.config, folder, operator=operator)
