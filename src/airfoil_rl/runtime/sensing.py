@@ -38,7 +38,6 @@ class Sensing:
 
     def expect(self, flow: Flow) -> None:
         self._wind.expect(flow)
-        self._frozen.reset()
 
     def read(self) -> Reading:
         try:
@@ -50,7 +49,9 @@ class Sensing:
         """What stands in for a tick without a reading."""
         return Sample(self._nothing, self._cp, math.nan, self._wind.q_pa, math.nan)
 
-    def judge(self, reading: Reading, *, too_slow: bool, wind_on: bool) -> tuple[Sample, bool]:
+    def judge(
+        self, reading: Reading, *, too_slow: bool, wind_on: bool, blowing: bool
+    ) -> tuple[Sample, bool]:
         """The sample and whether it is good. Raises RigError when a fault has lasted."""
         pressure_pa = reading.pressure_pa - self._offsets_pa
         has_pitot = reading.pitot_pa is not None
@@ -66,7 +67,7 @@ class Sensing:
         if good and wind_on:
             good = not has_pitot or self._wind.measure(pitot_pa)
             if good:
-                self._frozen.record(pressure_pa)
+                self._frozen.record(pressure_pa, blowing)
         if good:
             self._cp = pressure_pa / self._wind.q_pa
         return Sample(pressure_pa, self._cp, pitot_pa, self._wind.q_pa, reading.temperature_c), good

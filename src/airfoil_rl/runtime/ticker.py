@@ -67,7 +67,10 @@ class Ticker:
         reading = self._sensing.read()
         read_s = self._now_s()
         sample, good = self._sensing.judge(
-            reading, too_slow=read_s - began_s > period_s, wind_on=bool(order and order.wind_on)
+            reading,
+            too_slow=read_s - began_s > period_s,
+            wind_on=bool(order and order.wind_on),
+            blowing=self._volts > 0,
         )
         at = self._append(stage, began_s, sample)
 
