@@ -10,7 +10,8 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from support.emulation import emulated_rig, wait_until
+from support.command import wait_until
+from support.emulation import emulated_rig
 
 import airfoil_rl
 from airfoil_rl.errors import AirfoilError, ConfigError, RigError

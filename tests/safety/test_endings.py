@@ -1,17 +1,22 @@
 """However a run ends, the device sees 0 V, the data is kept and no process is left."""
 
+import os
 import resource
 import signal
 
 import numpy as np
+import psutil
 import pytest
 from support.command import airfoil_rl, as_json, sets, wait_until
 from support.live_run import ENDINGS, live_run
 from support.rows import Scripted
 
-from airfoil_rl.errors import AirfoilError
+from airfoil_rl.errors import AirfoilError, RigBusyError, Stopped
+from airfoil_rl.rig.opening import claim_rig, lock_path
+from airfoil_rl.runtime import watchdog
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import open_bench
+from airfoil_rl.workflows.bench import Operator, open_bench
+from airfoil_rl.workflows.status import Watcher
 
 
 def wait_for_ticks(rig, ticks):
@@ -86,6 +91,38 @@ def test_an_unreachable_valve_ends_with_the_advice_to_close_the_air(rig, blowing
     assert status == 1 and "valve output at 127.0.0.1" in message
     assert message.endswith("CLOSE THE AIR SUPPLY.\n")
     cut_off_episode(out)
+
+
+def test_a_closed_pipe_does_not_swallow_the_advice_to_close_the_air(rig, blowing, out):
+    with live_run(rig, *blowing) as run:
+        wait_for_the_journal(out, 2000)
+        run.process.stdout.close()
+        rig.command("silence valve")
+        assert run.end()[1].endswith("CLOSE THE AIR SUPPLY.\n")
+    cut_off_episode(out)
+
+
+def test_an_episode_that_the_loop_cuts_short_never_passes_for_a_result(rig, out, monkeypatch):
+    # The closing row then always arrives before the watchdog has the reason.
+    monkeypatch.setattr(watchdog, "LOOK_EVERY_S", 0.4)
+
+    class Interrupter(Watcher):
+        sent = False
+
+        def updated(self, status):
+            if rig.bench.volts and not self.sent:
+                self.sent = True
+                for child in psutil.Process().children():
+                    if any("control_process" in word for word in child.cmdline()):
+                        child.terminate()
+
+    folder = RunFolder.create(out, rig.config, "test")
+    with (
+        pytest.raises(Stopped, match="SIGTERM"),
+        open_bench(rig.config, folder, operator=Operator([Interrupter()])) as bench,
+    ):
+        bench.run_episode(Scripted(*[5] * 12_000), "test")
+    assert "SIGTERM" in cut_off_episode(out).stop_reason
 
 
 def test_glitches_and_a_short_stall_are_flagged_and_ridden_out(rig, blowing, out):
@@ -164,6 +201,19 @@ def test_a_second_run_on_the_same_rig_is_refused(rig, blowing, tmp_path):
         assert "in use by another run" in airfoil_rl(*words, ok=False).stderr
         assert first.process.poll() is None and rig.bench.volts > 4
     assert not (tmp_path / "second").exists()
+
+
+def test_a_lock_file_left_by_another_user_still_serves(rig):
+    path = lock_path(rig.config.rig.devices[0])
+    path.touch()
+    path.chmod(0o444)
+    if os.geteuid() == 0:  # Read-only is no bar to root, but an owner could be.
+        os.chown(path, 1234, 1234)
+    try:
+        with claim_rig(rig.config), pytest.raises(RigBusyError), claim_rig(rig.config):
+            pass
+    finally:
+        path.unlink()
 
 
 def test_an_occupied_folder_is_refused_before_the_rig_opens(rig, blowing, out):

@@ -9,7 +9,6 @@ with emulated_rig(tmp_path, "tcp", ["loop.episode_s=1"]) as rig:
 
 from contextlib import contextmanager
 
-from support.command import wait_until as wait_until
 from support.links import LINKS
 
 from airfoil_rl.config.loading import dump_config, load_config

@@ -1,9 +1,11 @@
 """Opens the rig that a config describes, for one run at a time."""
 
 import hashlib
+import os
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -16,6 +18,9 @@ from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
 from airfoil_rl.rig.interface import Rig
 from airfoil_rl.rig.sim.neural_rig import NeuralRig
 from airfoil_rl.rig.sim.rig import SimRig
+
+if sys.platform != "win32":
+    import fcntl
 
 
 def open_rig(config: Config, seed: int) -> Rig:
@@ -43,17 +48,38 @@ def shut_from_outside(config: Config) -> None:
 @contextmanager
 def claim_rig(config: Config) -> Iterator[None]:
     """Hold the rig's links against other runs. The system frees them if the holder dies."""
-    # Not TMPDIR, which can differ between two shells that must see the same lock.
-    folder = Path("/tmp") if Path("/tmp").is_dir() else Path(tempfile.gettempdir())
     with ExitStack() as held:
         for device in sorted(set(config.rig.devices)):
-            path = folder / f"airfoil-rl-{hashlib.sha256(device.encode()).hexdigest()[:16]}.lock"
+            path = lock_path(device)
             try:
-                held.enter_context(FileLock(path, timeout=0, mode=0o666, thread_local=False))
-            except Timeout:
+                held.enter_context(_locked(path))
+            except (BlockingIOError, Timeout):
                 raise RigBusyError(
                     f"{device} is in use by another run; stop that one first"
                 ) from None
             except OSError as error:
                 raise RigError(f"Cannot claim {device} through {path}: {error}") from error
         yield
+
+
+def lock_path(device: str) -> Path:
+    # Not TMPDIR, which can differ between two shells that must see the same lock.
+    folder = Path("/tmp") if Path("/tmp").is_dir() else Path(tempfile.gettempdir())
+    return folder / f"airfoil-rl-{hashlib.sha256(device.encode()).hexdigest()[:16]}.lock"
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """All users share the file, so it is only ever read. filelock refuses another user's."""
+    if sys.platform == "win32":
+        with FileLock(path, timeout=0, thread_local=False):
+            yield
+    else:
+        with suppress(FileExistsError), path.open("x") as new:
+            os.fchmod(new.fileno(), 0o644)
+        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+        finally:
+            os.close(descriptor)

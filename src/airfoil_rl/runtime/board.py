@@ -27,7 +27,8 @@ class Word(IntEnum):
     FINISH_ORDER = 2
     COMMAND_BEAT = 3
     CONTROL_BEAT = 4
-    SHUT_CONFIRMED = 5
+    LAST_TICK = 5
+    SHUT_CONFIRMED = 6
 
 
 class Board:

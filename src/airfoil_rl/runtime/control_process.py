@@ -46,7 +46,7 @@ class ControlLoop:
             while skipped := self._clock.wait(ticker.deadline_s):
                 for _ in range(skipped):
                     self._advance(ticker, skip=True)
-            stopping = bool(words[Word.STOP] or self._ending)
+            stopping = words[Word.LAST_TICK] = bool(words[Word.STOP] or self._ending)
             if stopping or words[Word.FINISH_ORDER] == board.orders.sequence:
                 ticker.finish()
             ticker.paused = bool(words[Word.PAUSE])

@@ -59,6 +59,9 @@ class RealtimeSession(Session):
             running = self._watchdog.is_alive()
             ready = ring.waiting() >= ticks or time.perf_counter() > enough_s or not running
             if ready and len(rows := ring.take()):
+                if self._board.words[Word.LAST_TICK] and not self.ending:
+                    # The loop is stopping by itself, and its closing row outruns the reason.
+                    self._watchdog.join()
                 return rows
             if not running:
                 self.raise_if_ending()

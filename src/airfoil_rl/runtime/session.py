@@ -31,6 +31,7 @@ class Session(ABC):
     def poll(self, ticks: int) -> Rows:
         """The episode's next rows: `ticks` or more, or else those up to its end.
 
+        If a stop closed the episode, `ending` is set by the time that its closing row is given.
         Once the session is ending and every row is handed over, raises the reason.
         """
 

@@ -152,8 +152,8 @@ class Bench:
         """Log the next rows, and return them with the saved episode if they closed it."""
         rows = self.session.poll(ticks or max(1, self.config.loop.ticks(FEED_S)))
         self._log(rows)
-        self._show()
         if not (len(rows) and rows["stage"][-1] == Stage.CLOSING):
+            self._show()
             return rows, None
         ending = self.session.ending
         # An endless episode is complete when stopped on request, but not when a fault ends it.
@@ -176,6 +176,19 @@ class Bench:
             reason = str(cause or "Ended early") or type(cause).__name__
             self._saved(self.recorder.finish(reason))
 
+    def close_display(self, watcher: Watcher) -> None:
+        with self._showing():
+            watcher.closed(self.status)
+
+    @contextmanager
+    def _showing(self) -> Iterator[None]:
+        """A display that fails ends the run, but never hides why it was ending already."""
+        try:
+            yield
+        except (Exception, SystemExit):  # rich exits when its pipe is closed.
+            if not (self.status.ending or self.session.ending):
+                raise
+
     def _log(self, rows: Rows) -> None:
         self._ticks_due -= np.count_nonzero((rows["stage"] == Stage.ACTIVE) & (rows["paused"] == 0))
         self.recorder.add(rows)
@@ -183,14 +196,16 @@ class Bench:
 
     def _show(self) -> None:
         for watcher in self._operator.watchers:
-            watcher.updated(self.status)
+            with self._showing():
+                watcher.updated(self.status)
 
     def _saved(self, episode: Episode) -> Episode:
         if worth_keeping(episode):
             summary = EpisodeSummary.of(episode)
             self.status.episodes.append(summary)
             for watcher in self._operator.watchers:
-                watcher.episode_saved(self.status, summary)
+                with self._showing():
+                    watcher.episode_saved(self.status, summary)
         return episode
 
 
@@ -236,7 +251,7 @@ def open_bench(
         stack.push(lambda _, cause, __: session.close(cause))
         for watcher in operator.watchers:
             watcher.opened(status, bench)
-            displays.callback(watcher.closed, status)
+            displays.callback(bench.close_display, watcher)
         session.open()
         status.warnings = session.warnings
         yield bench

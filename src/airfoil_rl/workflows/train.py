@@ -194,6 +194,9 @@ def _follow(
     config, run, status = bench.config, bench.run, bench.status
     taps = config.rig.tap_positions
     policy = bench.session.checkpoint(run.learner_path)
+    if explored_s:
+        # A resumed run may have died between the learner's file and the policy's.
+        save_policy(run.last_policy_path, policy, config)
     # With several conditions, nobody can assume where the wing was left.
     bench.move_to(steps[0].flow, confirm_anyway=len(set(config.training_flows)) > 1)
     for step in steps:
