@@ -19,6 +19,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.learning.scaling import Scaling
 from airfoil_rl.rig.opening import open_rig
+from airfoil_rl.runtime.clock import WallClock
 from airfoil_rl.runtime.learner import FEED_S
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
@@ -49,6 +50,8 @@ class Plant(gymnasium.Env[Floats, Floats]):
         ticks = self._rest_ticks + config.loop.ticks(config.loop.episode_s)
         self._rows = np.zeros(ticks + 1, row_dtype(len(self._taps)))
         self._now = 0
+        self._clock = WallClock(config.loop.rate_hz) if config.rig.devices else None
+        self._deadline_s = 0.0
         self.observation_space = gymnasium.spaces.Box(-10, 10, (self._task.observation_size,))
         self.action_space = gymnasium.spaces.Box(-1, 1, (1,))
 
@@ -68,6 +71,11 @@ class Plant(gymnasium.Env[Floats, Floats]):
         self._rig.write(volts)
         self._rows["volts"][self._now] = volts
         self._now += 1
+        if self._clock:
+            # A peer that is late goes on from the present, without a burst.
+            due_s = self._deadline_s + 1 / self._task.rate_hz
+            self._deadline_s = max(due_s, self._clock.now_s())
+            self._clock.wait(self._deadline_s)
         self._rows["cp"][self._now] = self._rig.read().pressure_pa / self._config.flow.q_pa
 
 

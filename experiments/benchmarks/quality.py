@@ -81,6 +81,15 @@ def rates(seeds: range) -> Result:
     return table, {rate: [asdict(each) for each in results[rate]] for rate in results}
 
 
+def on_off(seeds: range) -> Result:
+    results = []
+    for seed in seeds:
+        with trained("aoa16-on-off.yaml", seed) as result:
+            results.append(judged(result.run))
+    name = f"DQN's best policy within {result.flow_s:.0f} s of flow"
+    return [blowing_row(name, results)], [asdict(each) for each in results]
+
+
 def collapse(seeds: range) -> Result:
     runs = []
     for seed in seeds:
@@ -143,6 +152,7 @@ PARTS: dict[str, Callable[[range], Result]] = {
     "pulse-trains": pulse_trains,
     "minute": after_a_minute,
     "rates": rates,
+    "on-off": on_off,
     "tracking": tracking,
     "robust": robust,
     "collapse": collapse,

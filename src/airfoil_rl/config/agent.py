@@ -1,8 +1,9 @@
 """How a policy is learned. Spans are in seconds of flow, so they hold at any loop rate."""
 
+from itertools import pairwise
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from airfoil_rl.config.section import Section, default_kind
 
@@ -14,8 +15,6 @@ class AgentBase(Section):
 
     hidden: tuple[LayerWidth, ...] = Field((64, 64), min_length=1, max_length=8)
     """Widths of the hidden layers of each network."""
-    layer_norm: bool = True
-    """Whether value networks normalise their hidden layers, which keeps their guesses bounded."""
     batch_size: int = Field(128, ge=1, le=8192)
     """Transitions in each update."""
     learning_rate: float = Field(2e-3, gt=0, le=1)
@@ -50,6 +49,8 @@ class Td3Settings(AgentBase):
     """Twin-delayed deep deterministic policy gradient, for a proportional valve."""
 
     kind: Literal["td3"] = "td3"
+    layer_norm: bool = True
+    """Whether the critics normalise their hidden layers, which keeps their guesses bounded."""
     policy_delay: int = Field(2, ge=1, le=100)
     """Critic updates for each update of the actor and the targets."""
     target_noise: float = Field(0.1, ge=0, le=2)
@@ -62,4 +63,23 @@ class Td3Settings(AgentBase):
     """Cost of the actor's squared output before tanh, which keeps it from sticking at a limit."""
 
 
-Agent = Annotated[Td3Settings, Field(discriminator="kind"), default_kind("td3")]
+class DqnSettings(AgentBase):
+    """Deep Q-learning, for an on/off solenoid valve or one with a few levels."""
+
+    kind: Literal["dqn"] = "dqn"
+    levels_volts: tuple[Annotated[float, Field(ge=0)], ...] = Field((0, 5), max_length=16)
+    """The commands to choose among, rising from 0 V."""
+    random_chance: float = Field(0.1, ge=0, le=1)
+    """Share of exploring decisions that pick a level at random (ε)."""
+
+    @field_validator("levels_volts")
+    @classmethod
+    def _rising(cls, levels: tuple[float, ...]) -> tuple[float, ...]:
+        if len(levels) < 2 or levels[0] or any(b - a < 0.2 for a, b in pairwise(levels)):
+            raise ValueError(
+                "should be two or more levels that rise from 0 in steps of 0.2 V or more"
+            )
+        return levels
+
+
+Agent = Annotated[Td3Settings | DqnSettings, Field(discriminator="kind"), default_kind("td3")]

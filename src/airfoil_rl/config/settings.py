@@ -149,3 +149,9 @@ class Config(Section):
         if problem := self.rig.volts_problem(self.limits.max_volts):
             raise key_error("limits.max_volts", problem)
         return self
+
+    @model_validator(mode="after")
+    def _levels_are_reachable(self) -> Self:
+        if self.agent.kind == "dqn" and self.agent.levels_volts[-1] > self.limits.max_volts:
+            raise key_error("agent.levels_volts", "goes beyond limits.max_volts")
+        return self

@@ -27,19 +27,27 @@ class ExploringController(PolicyController):
         self._explored_s = explored_s
         self._seed = seed
         self._rng = np.random.default_rng(seed)
+        self._half_range = policy.task.max_volts / 2
         self._step_s = policy.task.step_ticks / policy.task.rate_hz
 
     def decide(self, observation: Floats) -> float:
-        half_range = self.policy.task.max_volts / 2
-        if self._explored_s + self._decision * self._step_s < self._agent.random_start_s:
-            if self._rng.random() < REPEAT_CHANCE:
-                return self._volts
-            # Nine times in ten this lies beyond a limit: only full swings cross every dead band.
-            volts = half_range * (1 + self._rng.uniform(-10, 10))
-        else:
-            noise = self._agent.exploration_noise * self._rng.standard_normal()
-            volts = super().decide(observation) + half_range * noise
-        return min(max(volts, 0.0), 2 * half_range)
+        agent, rng = self._agent, self._rng
+        if self._explored_s + self._decision * self._step_s < agent.random_start_s:
+            return self._volts if rng.random() < REPEAT_CHANCE else self._random_volts()
+        if agent.kind == "dqn":
+            at_random = rng.random() < agent.random_chance
+            return self._random_volts() if at_random else super().decide(observation)
+        noise = agent.exploration_noise * rng.standard_normal()
+        return self._within_range(super().decide(observation) + self._half_range * noise)
+
+    def _random_volts(self) -> float:
+        if levels := self.policy.levels_volts:
+            return levels[self._rng.integers(len(levels))]
+        # Nine times in ten this lies beyond a limit: only full swings cross every dead band.
+        return self._within_range(self._half_range * (1 + self._rng.uniform(-10, 10)))
+
+    def _within_range(self, volts: float) -> float:
+        return min(max(volts, 0.0), 2 * self._half_range)
 
     def receive(self, update: Policy) -> None:
         self.policy = update

@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from airfoil_rl.config.agent import DqnSettings
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer
+from airfoil_rl.learning.dqn import Dqn
 from airfoil_rl.learning.experience import Experience, ZeroErrors
 from airfoil_rl.learning.networks import Layers
 from airfoil_rl.learning.scaling import Scaling
@@ -55,7 +57,14 @@ class OnlineLearner:
         self._rng = np.random.default_rng(config.seed)
         self._experience = Experience(self._task, self._settings, config.rig.tap_positions)
         self._zero_errors = ZeroErrors(self._task, self._settings.zero_error_cp)
-        self.agent = Td3(size, 1, self._settings, self._rng)
+        self.agent: Td3 | Dqn
+        if isinstance(self._settings, DqnSettings):
+            self._levels_volts = self._settings.levels_volts
+            actions = [2 * volts / self._task.max_volts - 1 for volts in self._levels_volts]
+            self.agent = Dqn(size, actions, self._settings, self._rng)
+        else:
+            self._levels_volts = ()
+            self.agent = Td3(size, 1, self._settings, self._rng)
         self.buffer = ReplayBuffer(self._steps(self._settings.buffer_s), size, 1)
         self.scaling = Scaling(size)
         self.progress = Progress()
@@ -117,7 +126,7 @@ class OnlineLearner:
 
     def policy(self) -> Policy:
         version = (self.progress.inherited_version or 0) + self.progress.updates
-        return Policy(self._task, self._average, version)
+        return Policy(self._task, self._average, version, self._levels_volts)
 
     def save(self, path: Path) -> None:
         with new_hdf5(path, "learner") as file:
@@ -162,6 +171,8 @@ class OnlineLearner:
                 f"The policy to start from has layers of sizes {theirs}, "
                 f"but `observation` and `agent` in this config give {ours}"
             )
+        if policy.levels_volts != self._levels_volts:
+            raise ConfigError(f"The policy to start from has the levels {policy.levels_volts}")
         self._average = policy.layers
         self.agent.actor.set_layers(policy.layers)
         self.progress.inherited_version = policy.version
