@@ -58,7 +58,7 @@ def seen_by_device(events: list[Event], rate_hz: float) -> Row:
 
 
 def resident_mb(command: psutil.Process) -> dict[str, float]:
-    with suppress(psutil.Error):
+    with suppress(psutil.Error, IndexError):  # A process that is ending has no name.
         named = {child.cmdline()[-1].rpartition(".")[2]: child for child in command.children()}
         return {
             name: each.memory_info().rss / 1e6
