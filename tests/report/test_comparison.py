@@ -111,3 +111,16 @@ def test_nothing_to_report_on_is_an_error(tmp_path):
     MadeUpRun(tmp_path / "run").log("test").write_bytes(b"junk")
     with pytest.raises(StorageError, match=r"(?s)no episode to report on.*000001-test\.h5"):
         compare(tmp_path)
+
+
+def test_a_maps_winner_is_reported_from_its_fresh_episodes_alone(tmp_path):
+    grid = {"frequencies_hz": [10, 25], "duties": [0.3], "overrides": {"loop.episode_s": 1}}
+    *_, winner = airfoil_rl.baseline("aoa16.yaml", "map", episodes=2, out=tmp_path, **grid)
+    records = results(tmp_path)
+    assert sorted(columns(records, "episode_kinds", "episodes")) == [
+        ("baseline", 2),
+        ("map", 1),
+        ("map", 2),
+    ]
+    (fresh,) = [each for each in records if each["episode_kinds"] == "baseline"]
+    assert fresh["mean_cp"] == pytest.approx(winner.metrics.mean_cp, abs=1e-6)

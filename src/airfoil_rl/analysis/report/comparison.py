@@ -10,7 +10,14 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from airfoil_rl.analysis.figures import COLOURS, can_draw
-from airfoil_rl.analysis.report.digest import MEASURES, Pool, RunDigest, Trial
+from airfoil_rl.analysis.report.digest import (
+    BASELINE_KINDS,
+    CHOOSING_KINDS,
+    MEASURES,
+    Pool,
+    RunDigest,
+    Trial,
+)
 from airfoil_rl.analysis.statistics import Estimate, estimate
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
@@ -83,7 +90,7 @@ class Result:
 
     @property
     def learned(self) -> bool:
-        return self.trial.kind != "baseline"
+        return self.trial.kind not in BASELINE_KINDS
 
     @property
     def kinds(self) -> list[str]:
@@ -167,8 +174,9 @@ class Comparison:
         results: dict[tuple[object, ...], Result] = {}
         for run in group.runs:
             own = settings(run.config)
-            # Tests come last, so that they only fill in where no fresh episodes exist.
-            for trial, pool in sorted(run.pools.items(), key=lambda item: item[0].kind == "test"):
+            # Episodes that chose come last, so that they only fill in where no fresh ones exist.
+            for trial in sorted(run.pools, key=lambda trial: trial.kind in CHOOSING_KINDS):
+                pool = run.pools[trial]
                 if (controller := _controller_name(trial, run, group)) is None:
                     continue
                 changes = in_words(
@@ -179,7 +187,7 @@ class Comparison:
                     }
                 )
                 rig = self.rig_number(trial.config)
-                exactly = trial.controller_json if trial.kind == "baseline" else ""
+                exactly = trial.controller_json if trial.kind in BASELINE_KINDS else ""
                 result = results.setdefault(
                     (controller, exactly, rig, changes, trial.flow),
                     Result(group, controller, rig, changes, trial),

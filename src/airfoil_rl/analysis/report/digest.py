@@ -23,7 +23,10 @@ from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Rows
 
 LEARNING_KINDS = ("train", "test", "tuning", "automaton", "gym")
-RESULT_KINDS = ("test", "evaluate", "run", "baseline")
+BASELINE_KINDS = ("baseline", "map")
+CHOOSING_KINDS = ("test", "map")
+"""These pick a winner, and so flatter it."""
+RESULT_KINDS = ("test", "evaluate", "run", *BASELINE_KINDS)
 MEASURES = (
     "attached_fraction",
     "command_fraction",

@@ -75,7 +75,7 @@ class PulseMap(Search):
         logged: dict[int | None, list[Episode]] = defaultdict(list)
         for option in self._order(search_rng(bench)):
             controller = off if option is None else trains[option]
-            logged[option].append(try_out(bench, controller, "baseline"))
+            logged[option].append(try_out(bench, controller, self.name))
         metrics = [pooled_metrics(logged[option]) for option in range(len(trains))]
         self.cells = [(off, pooled_metrics(logged[None]), len(logged[None]))]
         self.cells += [(*cell, self._spec.repeats) for cell in zip(trains, metrics, strict=True)]
