@@ -2,12 +2,11 @@
 
 import base64
 import re
-import shutil
 from itertools import product
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
+from support.browser import chromium
 from support.command import airfoil_rl
 from support.logs import MadeUpRun, read_csv
 
@@ -16,7 +15,6 @@ from airfoil_rl.workflows.report import report
 
 NAME = "=风洞 <b>$x_{ & 1"
 NOTE = '=1+1 <img src="x" onerror="document.title=1">\n第二行'
-OFFLINE = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 ORIGINS = {
     "performance": "PARTLY SIMULATED",
     "pulse-map-1": "MEASURED",
@@ -79,11 +77,8 @@ def test_the_tables_hold_the_known_numbers_and_the_users_text(made):
 
 
 def test_the_page_works_offline_and_shows_text_as_text(made):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
     address, requested = (made[1] / "index.html").as_uri(), []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
+    with chromium() as browser:
         page = browser.new_page(offline=True)
         page.on("request", lambda request: requested.append(request.url))
         page.goto(address)

@@ -1,10 +1,10 @@
 """The page in headless Chromium."""
 
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
+from support.browser import chromium
 from support.command import PATIENCE_S, wait_until
 from support.emulation import emulated_rig
 from support.service import logged, served_run, web_server
@@ -12,16 +12,13 @@ from support.service import logged, served_run, web_server
 from airfoil_rl.web.access import TOKEN_VARIABLE
 
 MARKUP = '<img src="x" onerror="document.title=1"> <b>bold</b> &amp;'
-OFFLINE = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update"
 
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium")
     expect.set_options(timeout=1000 * PATIENCE_S)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture
