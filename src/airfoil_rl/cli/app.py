@@ -21,6 +21,8 @@ from airfoil_rl.cli import (
     sweep,
     train,
 )
+from airfoil_rl.cli.streams import guard_streams, output_failure
+from airfoil_rl.config.paths import with_slashes
 from airfoil_rl.errors import AirfoilError, Stopped
 
 app = typer.Typer(
@@ -67,15 +69,21 @@ def _options(
 
 
 def main() -> None:
-    # A name that the terminal's encoding lacks must not end a run.
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="replace")
+    guard_streams()
+    sys.argv[1:] = map(with_slashes, sys.argv[1:])
     try:
         app()
     except Stopped as stop:
         typer.echo(str(stop), err=True)
         sys.exit(stop.exit_code)
     except AirfoilError as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(1)
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"Error: Cannot use {error.filename}: {error.strerror}")
+    except SystemExit as done:
+        sys.stdout.flush()
+        if not done.code and (failure := output_failure()):
+            sys.exit(f"Error: {failure}")
+        raise

@@ -73,8 +73,7 @@ def baseline(
     records = [result.as_dict() for result in results]
     if as_json:
         return print_json(records)
-    width = max(len(result.spec) for result in results)
-    first = {"spec": ("baseline".ljust(width), f"<{width}"), "role": ("from", "")}
+    first = {"spec": ("baseline", "<"), "role": ("from", "")}
     print_table(records, first | COLUMNS)
     for result in results:
         if result.search_s is not None:

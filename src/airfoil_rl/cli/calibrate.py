@@ -1,13 +1,12 @@
 """`airfoil-rl calibrate zero`, `sensors` and `valve`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import command_line, read_config
+from airfoil_rl.cli.opening import command_line, read_config, same_config
 from airfoil_rl.errors import RigError
 
 if TYPE_CHECKING:
@@ -18,10 +17,6 @@ calibrate = typer.Typer(
     no_args_is_help=True, help="With the wind off: the zero, the sensors and the valve's curve."
 )
 
-Log = Annotated[
-    Path | None,
-    typer.Option(metavar="RUN", help="A new or empty folder for the log; else one in runs/."),
-]
 OutFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="The calibration file, in place of `rig.calibration`."),
@@ -52,7 +47,7 @@ def zero(
     wind_is_off: Annotated[
         bool, typer.Option("--wind-is-off", help="Store it even if the readings look like wind.")
     ] = False,
-    log: Log = None,
+    log: options.Log = None,
     sets: options.Sets = None,
 ) -> None:
     """Store the sensors' offsets, and report their drift."""
@@ -70,7 +65,7 @@ def zero(
         operator=Dialogue().operator,
     )
     _print_zero(result, settings.flow.q_pa)
-    _print_stored("zero", result.path, settings)
+    sets = _announce_stored("zero", result.path, settings, sets or [])
     command = command_line("check", "--pulse", *same_config(config, sets))
     typer.echo(f"Next, with the wind and air on: {command}")
 
@@ -88,7 +83,7 @@ def sensors(
         typer.Option(metavar="X_OVER_C", help="A tap, or `pitot`; by default every tap."),
     ] = None,
     duration: Duration = 1,
-    log: Log = None,
+    log: options.Log = None,
     sets: options.Sets = None,
 ) -> None:
     """Compare the sensors with reference pressures."""
@@ -133,7 +128,7 @@ def valve(
         float | None, typer.Option(metavar="S", help="Seconds at each; 1, or 4 when typed.")
     ] = None,
     out: OutFile = None,
-    log: Log = None,
+    log: options.Log = None,
     sets: options.Sets = None,
 ) -> None:
     """OPENS THE VALVE, up and down, to store jet speed against volts.
@@ -168,13 +163,9 @@ def valve(
     if fit.leaks:
         typer.echo("Warning: air flows at 0 V, so the valve does not shut. Look at its driver.")
     typer.echo(f"The figure is {result.figure}, with a PDF and a CSV file beside it.")
-    _print_stored("valve curve", result.path, settings)
+    sets = _announce_stored("valve curve", result.path, settings, sets or [])
     command = command_line("calibrate", "zero", *same_config(config, sets))
     typer.echo(f"Next, with every tube on its tap: {command}")
-
-
-def same_config(config: str, sets: Sequence[str] | None) -> list[str]:
-    return ["--config", config, *(word for each in sets or () for word in ("--set", each))]
 
 
 def _print_zero(result: "ZeroResult", q_pa: float) -> None:
@@ -199,9 +190,13 @@ def _print_zero(result: "ZeroResult", q_pa: float) -> None:
             typer.echo(f"Warning: runs since then may be off by up to {worst_cp:.2f} in Cp.")
 
 
-def _print_stored(what: str, path: Path, config: "Config") -> None:
+def _announce_stored(what: str, path: Path, config: "Config", sets: list[str]) -> list[str]:
+    """Returns the --set values under which the next command uses that file."""
     from airfoil_rl.rig.calibration import calibration_path
 
     typer.echo(f"Stored the {what} in {path}.")
-    if config.rig.devices and path != calibration_path(config):
-        typer.echo("Runs will use it only once `rig.calibration` names that file.")
+    if not config.rig.devices or path == calibration_path(config):
+        return sets
+    typer.echo("Runs will use it only once `rig.calibration` names that file.")
+    key = "rig.calibration="
+    return [*(each for each in sets if not each.startswith(key)), f"{key}{path}"]

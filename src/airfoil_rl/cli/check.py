@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.calibrate import Log, same_config
-from airfoil_rl.cli.opening import command_line, read_config
+from airfoil_rl.cli.opening import command_line, read_config, same_config
 from airfoil_rl.errors import RigError, ValveUnknownError
 
 if TYPE_CHECKING:
@@ -38,7 +37,7 @@ def check(
     store_safe_power_on: Annotated[
         bool, typer.Option("--store-safe-power-on", help="Make an MCP4725 power up at 0 V.")
     ] = False,
-    log: Log = None,
+    log: options.Log = None,
     sets: options.Sets = None,
     realtime: options.Realtime = False,
 ) -> None:

@@ -29,9 +29,7 @@ def emulate(
     port: Annotated[
         int, typer.Option(min=0, max=65535, help="The Modbus TCP port; 0 picks a free one.")
     ] = 0,
-    out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write the printed config here.")
-    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the config here.")] = None,
     seed: options.Seed = None,
     sets: options.Sets = None,
     pitot: Annotated[bool, typer.Option("--pitot", help="Add a pitot channel.")] = False,
@@ -55,7 +53,10 @@ def emulate(
     stops: list[Stopped] = []
     serving = emulating(settings, protocol, port=port, pitot=pitot, faults=fault or (), out=out)
     with stop_on_signals(stops.append), serving as emulator:
-        typer.echo(config_text(emulator), nl=False)
+        if out and sys.stdout.isatty():
+            _say(f"Wrote {out}.")
+        else:
+            typer.echo(config_text(emulator), nl=False)
         _say(f"Listening on {' and '.join(emulator.config.rig.devices)}. Ctrl-C ends it.")
         _say("Type `aoa 15`, `speed 12`, `wind off`, `wind on`, or `help` for the faults.")
         if out:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import command_line, read_config, read_own_config
+from airfoil_rl.cli.opening import command_line, read_policy_config
 
 
 def evaluate(
@@ -26,13 +26,12 @@ def evaluate(
     bind: options.Bind = options.DEFAULT_BIND,
 ) -> None:
     """Score a policy on fresh episodes, at every pair of the given angles and speeds."""
-    settings = read_config(config, sets, to_stderr=as_json) if config else None
+    settings = read_policy_config(run_or_policy, config, sets, to_stderr=as_json)
 
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import print_json, print_table
     from airfoil_rl.workflows import evaluate as workflow
 
-    settings = settings or read_own_config(run_or_policy, sets, to_stderr=as_json)
     results = workflow.evaluate(
         run_or_policy,
         settings,

@@ -57,7 +57,7 @@ def identify(
     if plot:
         if plot.suffix.lower() != ".png":
             raise ConfigError(f"--plot: {plot} should end in .png")
-        workflow.refuse_existing(plot)
+        workflow.check_output(plot)
     result = workflow.identify(runs, out, model=model, seed=seed, say=say)
     if as_json:
         print_json(result.as_dicts())

@@ -27,13 +27,24 @@ def read_config(
     return config
 
 
-def read_own_config(
-    run_or_policy: Path | str, sets: Sequence[str] | None, *, to_stderr: bool = False
+def read_policy_config(
+    run_or_policy: Path | str,
+    name: str | None,
+    sets: Sequence[str] | None,
+    *,
+    to_stderr: bool = False,
 ) -> "Config":
-    """The config of a policy's own run, for a command that was given none."""
+    """The config for a policy to act under: the named one, or else that of its own run."""
+    # A mistake in it need not wait for the slow import below.
+    named = read_config(name, sets, to_stderr=to_stderr) if name else None
+
     from airfoil_rl.workflows.policies import find_policy
 
     found = find_policy(run_or_policy)
+    if named:
+        origin = "SIMULATED" if found.simulated else "measured"
+        typer.echo(f"Read {found.path}: a policy learned from {origin} flow.", err=to_stderr)
+        return named
     config = found.settings(None, sets or ())
     announce(found.path, config, to_stderr=to_stderr)
     if found.policy.task.reward.kind == "plugin" != config.reward.kind:
@@ -50,6 +61,11 @@ def rig_label(config: "Config") -> str:
     if not config.rig.simulated:
         return "real hardware"
     return "SIMULATED tunnel behind emulated devices" if config.rig.devices else "SIMULATED tunnel"
+
+
+def same_config(config: str, sets: Sequence[str] | None) -> list[str]:
+    """The options that give the next command these settings."""
+    return ["--config", config, *(word for each in sets or () for word in ("--set", each))]
 
 
 def command_line(*words: object) -> str:

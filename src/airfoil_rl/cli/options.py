@@ -16,6 +16,10 @@ Out = Annotated[
     Path | None,
     typer.Option(metavar="RUN", help="A new or empty folder for the run; else one in runs/."),
 ]
+Log = Annotated[
+    Path | None,
+    typer.Option(metavar="RUN", help="A new or empty folder for the log; else one in runs/."),
+]
 Seed = Annotated[int | None, typer.Option(metavar="N", help="In place of the config's seed.")]
 Realtime = Annotated[
     bool, typer.Option("--realtime", help="Pace the simulator by the wall clock, like hardware.")
@@ -23,7 +27,6 @@ Realtime = Annotated[
 Aoa = Annotated[list[float] | None, typer.Option(metavar="DEG", help="An angle; may be repeated.")]
 Speed = Annotated[list[float] | None, typer.Option(metavar="MPS", help="A speed; may be repeated.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list and nothing else.")]
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
 RunOrPolicy = Annotated[
     Path,
     typer.Argument(metavar="RUN_OR_POLICY", help="A run, for its best policy, or a policy file."),

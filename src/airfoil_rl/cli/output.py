@@ -1,10 +1,12 @@
 """Results as tables, sentences and JSON."""
 
 import json
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import typer
+from rich.cells import cell_len
 
 from airfoil_rl.task.metrics import Metrics
 
@@ -24,7 +26,9 @@ COLUMNS = {
 
 
 def print_json(records: Sequence[Mapping[str, Any]]) -> None:
-    typer.echo(json.dumps(records, indent=1))
+    # Straight to the stream: the whole text would take several times the records' memory.
+    json.dump(records, sys.stdout, indent=1)
+    typer.echo()
 
 
 def print_table(
@@ -36,9 +40,16 @@ def print_table(
         ["-" if record.get(key) is None else format(record[key], columns[key][1]) for key in shown]
         for record in records
     ]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
     for cells, remarks in zip(lines, ["", *map(_remarks, records)], strict=True):
-        typer.echo("  ".join([*map(str.rjust, cells, widths), remarks]).rstrip())
+        padded = map(_padded, cells, widths, (columns[key][1] for key in shown))
+        typer.echo("  ".join([*padded, remarks]).rstrip())
+
+
+def _padded(text: str, width: int, spec: str) -> str:
+    """To the right, unless the format is `<`. A Chinese character is two cells wide."""
+    gap = " " * (width - cell_len(text))
+    return text + gap if spec == "<" else gap + text
 
 
 def _remarks(record: Mapping[str, Any]) -> str:

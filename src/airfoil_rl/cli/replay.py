@@ -1,17 +1,16 @@
 """`airfoil-rl replay`."""
 
-import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import command_line
-from airfoil_rl.errors import AirfoilError, ConfigError
+from airfoil_rl.cli.opening import command_line, rig_label
+from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 
 if TYPE_CHECKING:
+    from airfoil_rl.config.settings import Config
     from airfoil_rl.config.task import Reward
 
 _MORE_COLUMNS = {
@@ -63,7 +62,11 @@ def replay(
     if paper and config:
         raise ConfigError("--paper and --config each give a reward; drop one")
 
-    from airfoil_rl.config.loading import find_config
+    from airfoil_rl.config.loading import load_config
+
+    # A mistake in it need not wait for the slow imports below.
+    settings = load_config(config) if config else None
+
     from airfoil_rl.storage.new_files import make_room
     from airfoil_rl.storage.tables import write_csv
     from airfoil_rl.workflows import replay as workflow
@@ -77,25 +80,25 @@ def replay(
         for folder, suffix, write in ((plots, ".png", write_plot), (ticks, ".csv", write_ticks))
         if folder
     ]
-    files = [
-        folder / (path.stem + suffix)
-        for folder, suffix, _ in outputs
-        for path in choose_episodes(run, numbers, kinds)
-    ]
+    chosen = choose_episodes(run, numbers, kinds)
+    files = [folder / (path.stem + suffix) for folder, suffix, _ in outputs for path in chosen]
     make_room([csv, *files] if csv else files)
 
-    records, rewards = [], []
-    damaged: list[str] = []
+    records: list[dict[str, Any]] = []
+    rewards = []
+    damaged: list[StorageError] = []
     for review in workflow.review(
         run,
-        PAPER_CONFIG if paper else config,
+        PAPER_CONFIG if paper else settings,
         overrides=sets or (),
         episodes=numbers,
         kinds=kinds,
         policy=policy,
         verify=verify,
-        on_damage=lambda error: damaged.append(f"Left out: {error}"),
+        on_damage=damaged.append,
     ):
+        if not records:
+            _introduce(run, config, len(chosen), review.episode.label.config, to_stderr=as_json)
         records.append(review.as_dict())
         if (reward := review.episode.label.config.reward) not in rewards:
             rewards.append(reward)
@@ -106,22 +109,28 @@ def replay(
 
             workflow.play_back([review.episode], run, view_for(to_stderr=as_json), pace)
 
-    read = f"{run} and {find_config(config)}" if config else str(run)
-    _introduce(read, records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
-    _show(records, as_json=as_json)
-    typer.echo("".join(f"{line}\n" for line in damaged), err=True, nl=False)
+    if not records:
+        raise StorageError("; ".join([f"{run} has no readable episode", *map(str, damaged[:1])]))
+    _remark(records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
+    _show(records, damaged, as_json=as_json)
     if csv:
         write_csv(csv, records)
     for written in filter(None, dict.fromkeys((csv, ticks, plots))):
         typer.echo(f"Wrote {written}.", err=as_json)
-    if verify:
-        typer.echo(_verification(records, len(damaged)), err=as_json)
-    if run.is_dir() and records:
-        typer.echo(f"Next: {command_line('report', run)}", err=as_json)
+    _conclude(run, _verification(records, len(damaged)) if verify else None, to_stderr=as_json)
 
 
 def _introduce(
-    read: str,
+    run: Path, config: str | None, count: int, first: "Config", *, to_stderr: bool
+) -> None:
+    from airfoil_rl.config.loading import find_config
+
+    read = f"{run} and {find_config(config)}" if config else run
+    episodes = "one episode," if count == 1 else f"{count} episodes, the first"
+    typer.echo(f"Read {read}: {episodes} from {rig_label(first)}.", err=to_stderr)
+
+
+def _remark(
     records: list[dict[str, Any]],
     rewards: list["Reward"],
     *,
@@ -129,8 +138,8 @@ def _introduce(
     to_stderr: bool,
 ) -> None:
     simulated = sum(record["simulated"] for record in records)
-    origin = f"{simulated} SIMULATED and {len(records) - simulated} measured episodes"
-    typer.echo(f"Read {read}: {origin}.", err=to_stderr)
+    if simulated and (measured := len(records) - simulated):
+        typer.echo(f"{simulated} of them are SIMULATED and {measured} measured.", err=to_stderr)
     for reward in rewards if rescored or len(rewards) > 1 else ():
         settings = ", ".join(f"{key} {value!r}" for key, value in reward)
         typer.echo(f"{'Re-scored' if rescored else 'Logged'} with: {settings}.", err=to_stderr)
@@ -138,15 +147,22 @@ def _introduce(
         typer.echo("These rewards differ; --paper makes them comparable.", err=to_stderr)
 
 
-def _show(records: list[dict[str, Any]], *, as_json: bool) -> None:
-    from airfoil_rl.cli.output import COLUMNS, print_table
+def _show(records: list[dict[str, Any]], damaged: list[StorageError], *, as_json: bool) -> None:
+    from airfoil_rl.cli.output import COLUMNS, print_json, print_table
 
     if as_json:
-        # Straight to the stream: the whole text would take several times the records' memory.
-        json.dump(records, sys.stdout, indent=1)
-        typer.echo()
+        print_json(records)
     else:
         print_table(records, COLUMNS | _MORE_COLUMNS)
+    for cause in damaged:
+        typer.echo(f"Left out: {cause}", err=True)
+
+
+def _conclude(run: Path, verification: str | None, *, to_stderr: bool) -> None:
+    if verification:
+        typer.echo(verification, err=to_stderr)
+    if run.is_dir():
+        typer.echo(f"Next: {command_line('report', run)}", err=to_stderr)
 
 
 def _verification(records: list[dict[str, Any]], damaged: int) -> str:

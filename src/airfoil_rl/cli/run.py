@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import command_line, read_config, read_own_config
+from airfoil_rl.cli.opening import command_line, read_config, read_policy_config
 
 
 def run(
@@ -31,15 +31,17 @@ def run(
     bind: options.Bind = options.DEFAULT_BIND,
 ) -> None:
     """Hold a policy or a baseline in real time, with no rests, until stopped."""
-    settings = read_config(config, sets) if config else None
+    from airfoil_rl.config.baseline import is_baseline_spec
+
+    if is_baseline_spec(wanted):
+        settings = read_config(config, sets) if config else None
+    else:
+        settings = read_policy_config(wanted, config, sets)
 
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import minutes
-    from airfoil_rl.config.baseline import is_baseline_spec
     from airfoil_rl.workflows.hold import hold
 
-    if settings is None and not is_baseline_spec(wanted):
-        settings = read_own_config(wanted, sets)
     result = hold(
         wanted,
         settings,

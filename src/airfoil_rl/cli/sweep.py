@@ -69,9 +69,8 @@ def _conclude(result: "SweepResult") -> None:
     from airfoil_rl.cli.output import COLUMNS, print_table
 
     summary = [row | {"variant": row["variant"] or None} for row in result.summary]
-    width = max(len(row["variant"] or "") for row in summary)
     first = {
-        "variant": ("variant".ljust(width), f"<{width}"),
+        "variant": ("variant", "<"),
         "seeds": ("seeds", "d"),
         "good_seeds": ("good", "d"),
     }
@@ -82,4 +81,4 @@ def _conclude(result: "SweepResult") -> None:
     versions = {part for run in result.records for part in run.get("code_version", "").split()}
     if len(versions) > 1:
         typer.echo("Warning: several versions of the code made these runs; see runs.csv.")
-    typer.echo(f"Next: {command_line('report', result.folder / 'runs')}/*")
+    typer.echo(f"Next: {command_line('report', result.folder)}")

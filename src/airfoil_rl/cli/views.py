@@ -14,6 +14,7 @@ from rich.text import Text
 
 from airfoil_rl.cli.opening import rig_label
 from airfoil_rl.cli.output import in_words, minutes
+from airfoil_rl.cli.streams import output_failure
 from airfoil_rl.cli.strip_chart import strip_chart
 from airfoil_rl.task.rows import Floats
 from airfoil_rl.workflows.status import Controls, EpisodeSummary, Status, Watcher
@@ -28,15 +29,19 @@ class PlainView(Watcher):
     def __init__(self, console: Console) -> None:
         self.console = console
         self.status: Status | None = None
+        self._controls: Controls | None = None
         self._warnings_shown = 0
 
     def opened(self, status: Status, controls: Controls) -> None:
-        self.status, self._warnings_shown = status, 0
+        self.status, self._controls, self._warnings_shown = status, controls, 0
         needs = f"; needs {minutes(status.planned_s)} min of flow" if status.planned_s else ""
         self.say(f"Logging to {status.run_path}{needs}.")
 
     def updated(self, status: Status) -> None:
         self.status = status
+        # Whoever was watching has gone, as when a remote login drops.
+        if self._controls and (failure := output_failure()):
+            self._controls.stop(f"{failure}, so the run was stopped")
         for warning in status.warnings[self._warnings_shown :]:
             self.say(f"Warning: {warning}")
             self._warnings_shown += 1

@@ -1,11 +1,12 @@
 """From a config's name to checked settings: `extends`, `--set` and the bundled configs."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airfoil_rl.config.section import suggest
+from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.validation import Origins, origins_in, validated
 from airfoil_rl.config.yaml_text import MAX_DEPTH, dump_yaml, parse_yaml, read_yaml
@@ -51,18 +52,22 @@ def dump_config(config: Config) -> str:
 
 def find_config(name: Path | str, named_in: Path | None = None) -> Path:
     """The file at that path, or else the bundled config of that name."""
-    path = (named_in.parent if named_in else Path()) / Path(name).expanduser()
-    if path.is_file() and not (named_in and path.samefile(named_in)):
-        return path
+    path = (named_in.parent if named_in else Path()) / typed_path(name)
+    with reading(path, ConfigError):
+        if path.is_file() and not (named_in and path.samefile(named_in)):
+            return path
     bundled = {file.name: file for file in BUNDLED.glob("*.yaml")}
     if found := bundled.get(str(name)) or bundled.get(f"{name}.yaml"):
         return found
     where = f"{named_in}: extends: " if named_in else ""
     if path.is_file():
         raise ConfigError(f"{where}a config cannot extend itself")
-    raise ConfigError(
-        f"{where}{path} is neither a file nor a bundled config; {suggest(path.name, bundled)}"
-    )
+    if path.is_dir():
+        raise ConfigError(f"{where}{path} is a folder; name a file, such as {path / 'config.yaml'}")
+    # Only a likely slip gets a suggestion: a missing lab.yaml does not mean labjack.yaml.
+    near = get_close_matches(path.stem.lower(), [file.stem for file in bundled.values()], 1, 0.7)
+    hint = f"; the nearest bundled name is '{near[0]}.yaml'" if near else ""
+    raise ConfigError(f"{where}{path} is neither a file nor a bundled config{hint}")
 
 
 def _file_layers(path: Path) -> Iterator[_Layer]:
@@ -129,7 +134,7 @@ def _with_files_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
         name = section.get(key) if isinstance(section, dict) else None
         if section and isinstance(name, str | Path):
             is_none = str(name).lower() == "none"
-            section[key] = "none" if is_none else str((folder / Path(name).expanduser()).resolve())
+            section[key] = "none" if is_none else str((folder / typed_path(name)).resolve())
     return data
 
 

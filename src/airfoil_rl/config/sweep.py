@@ -15,6 +15,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.loading import load_config
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.section import Section, key_error
 from airfoil_rl.config.settings import Condition, Config
 from airfoil_rl.config.validation import origins_in, validated
@@ -142,7 +143,7 @@ def as_text(value: Any) -> str:
 
 def read_sweep(path: Path | str) -> list[Job]:
     """Every run of the file, with all of its settings checked."""
-    path = Path(path).expanduser()
+    path = typed_path(path)
     document = read_yaml(path)
     file = validated(SweepFile, document.data, origins_in(document, path))
     jobs: list[Job] = []

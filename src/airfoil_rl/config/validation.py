@@ -44,6 +44,12 @@ def _explain(finding: ErrorDetails, data: Any, origins: Origins) -> str:
         key += (context["discriminator"].strip("'"),)
     known = next(key[:length] for length in range(len(key), -1, -1) if key[:length] in origins)
     problem = _WORDINGS.get(finding["type"], _as_pydantic_says)(finding, context)
+    match finding["loc"]:
+        # The slip may be a forgotten `kind`, rather than the key.
+        case ("rig" | "reward" | "agent" as section, kind) if (
+            problem.startswith("unknown key") and kind not in key
+        ):
+            problem += f" ({section}.kind is {kind})"
     return ": ".join(part for part in (origins[known], ".".join(key), problem) if part)
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from airfoil_rl.config.paths import reading
 from airfoil_rl.errors import ConfigError
 
 MAX_FILE_BYTES = 128 * 1024
@@ -65,11 +66,8 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _number)
 
 
 def read_yaml(path: Path) -> Document:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}") from error
+    with reading(path, ConfigError), path.open("rb") as file:
+        content = file.read(MAX_FILE_BYTES + 1)
     if len(content) > MAX_FILE_BYTES:
         raise ConfigError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
     return parse_yaml(content, str(path))
@@ -84,17 +82,31 @@ def parse_yaml(text: str | bytes, origin: str) -> Document:
         lines = _key_lines(root)
         return Document(loader.construct_document(root), lines)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = ", ".join(part for part in (error.context, error.problem) if part)
-        if "'\\t'" in problem:
-            problem = "YAML allows no tab here; use spaces"
-        raise ConfigError(f"{origin}{line}: {problem}") from error
+        raise ConfigError(origin + _explained(error)) from error
     except yaml.reader.ReaderError as error:
         raise ConfigError(
             f"{origin} is not UTF-8 text ({error.reason}); save it as such"
         ) from error
     except (ValueError, KeyError, AttributeError) as error:
         raise ConfigError(f"{origin}: a value cannot be read: {error}") from error
+
+
+def _explained(error: yaml.MarkedYAMLError) -> str:
+    mark = error.problem_mark
+    problem = ", ".join(part for part in (error.context, error.problem) if part)
+    if mark is None:
+        return f": {problem}"
+    # The parser stumbles a line or more after this one.
+    for number, line in enumerate(str(mark.buffer).splitlines()[: mark.line + 1], 1):
+        if re.match(r"[ \w-]*:?\N{NO-BREAK SPACE}", line):
+            return f", line {number}: a no-break space, as pasted from a page; type a plain one"
+    if "'\\t'" in problem:
+        problem = "YAML allows no tab here; use spaces"
+    elif "'`'" in problem:
+        problem = "a backtick, as of a Markdown fence, is not YAML; remove it"
+    elif "escape" in problem:
+        problem = "in double quotes a backslash starts an escape; use single quotes, or /"
+    return f", line {mark.line + 1}: {problem}"
 
 
 def dump_yaml(data: Any) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import Label
 from airfoil_rl.storage.run_folder import RunFolder, episode_number
@@ -21,8 +22,9 @@ def choose_episodes(
     run: Path | str, numbers: Numbers | None = None, kinds: Sequence[str] | str = ()
 ) -> list[Path]:
     """The files of a run or of one episode, picked by name so that no other is read."""
-    file = Path(run).expanduser()
-    paths = [file] if file.is_file() else RunFolder.existing(run).episode_paths()
+    file = typed_path(run)
+    with reading(file):
+        paths = [file] if file.is_file() else RunFolder.existing(file).episode_paths()
     if kinds:
         wanted = re.findall(r"[^,\s]+", kinds if isinstance(kinds, str) else ",".join(kinds))
         present = sorted({_kind(path) for path in paths})

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import Task
 from airfoil_rl.controllers.policy import Policy
@@ -40,7 +41,7 @@ def export(
     It computes in float64, since `float32` rounding can move a steep policy's command by 1e-4 V.
     """
     found = find_policy(run_or_policy)
-    path = found.path.with_suffix(".onnx") if out is None else Path(out).expanduser()
+    path = found.path.with_suffix(".onnx") if out is None else typed_path(out)
     if path.is_dir():
         raise ConfigError(f"{path} is a folder; name a file, such as {path / 'policy.onnx'}")
     make_room([path])

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
+from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError, StorageError
@@ -35,9 +36,10 @@ class FoundPolicy(NamedTuple):
 
 def find_policy(run_or_policy: Path | str) -> FoundPolicy:
     """A run's best policy, or the policy in a file."""
-    path = Path(run_or_policy).expanduser()
-    if not path.exists():
-        raise StorageError(f"{path}: no such run or policy file")
+    path = typed_path(run_or_policy)
+    with reading(path):
+        if not path.exists():
+            raise StorageError(f"{path}: no such run or policy file")
     if path.is_dir():
         run = RunFolder.existing(path)
         path = run.best_policy_path

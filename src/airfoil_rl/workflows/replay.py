@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from airfoil_rl.config.loading import ConfigSource, Overrides
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.runtime.learner import FEED_S
@@ -102,7 +103,7 @@ def review(
         try:
             episode = read_episode(path, weights=verify)
         except StorageError as error:
-            if path == Path(run).expanduser():
+            if path == typed_path(run):
                 raise
             on_damage(error)
             continue

@@ -10,12 +10,12 @@ from airfoil_rl.analysis.report.comparison import Comparison
 from airfoil_rl.analysis.report.digest import RunDigest
 from airfoil_rl.analysis.report.folder import report_folder
 from airfoil_rl.analysis.report.page import PAGE_NAME, write_page
+from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.run_folder import SET_ASIDE, RunFolder
 
 _FOLDER_NAME = "report"
 _DEEPEST_RUN = 4
-# Where a sweep keeps the runs that its file no longer asks for.
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def report(*runs: Path | str, out: Path | str | None = None) -> Report:
     comparison = compare(*runs)
     if out is None:
         out = Path(runs[0] if len(runs) == 1 else "") / _FOLDER_NAME
-    out = Path(out).expanduser()
+    out = typed_path(out)
     with report_folder(out) as draft:
         write_page(comparison, draft)
     entries = [entry for run in comparison.runs for entry in run.entries]
@@ -57,7 +57,7 @@ def compare(*runs: Path | str) -> Comparison:
     if not runs:
         raise ConfigError("Name at least one run to report on")
     found: dict[Path, Path] = {}
-    for given in runs:
+    for given in map(typed_path, runs):
         # With nothing below it either, let it say why it is no run.
         paths = list(_runs_in(RunFolder(given), _DEEPEST_RUN)) or [RunFolder.existing(given).path]
         for path in paths:
@@ -65,20 +65,18 @@ def compare(*runs: Path | str) -> Comparison:
     names = _names(list(found))
     comparison = Comparison(list(map(RunDigest, map(RunFolder, found.values()), names)))
     if not comparison.groups:
-        raise StorageError("\n".join(["There is no episode to report on.", *comparison.left_out]))
+        raise StorageError(f"There is no episode to report on: {comparison.left_out[0]}")
     return comparison
 
 
 def _runs_in(folder: RunFolder, depth: int) -> Iterator[Path]:
-    try:
+    with reading(folder.path):
         if folder.is_run:
             yield folder.path
         elif depth and folder.path.is_dir():
             for child in sorted(folder.path.iterdir(), key=_natural_order):
                 if not child.name.startswith(".") and child.name != SET_ASIDE:
                     yield from _runs_in(RunFolder(child.absolute()), depth - 1)
-    except OSError as error:
-        raise StorageError(f"Cannot read {folder.path}: {error.strerror}") from error
 
 
 def _natural_order(path: Path) -> list[str | float]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from airfoil_rl.config import baseline as specs
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import ContinuousReward
 from airfoil_rl.controllers import classical
@@ -71,7 +72,7 @@ def controller_for(spec: specs.Spec, config: Config) -> Controller:
                 _volts(spec.volts, config),
             )
         case specs.WaveformSpec():
-            return _waveform(Path(spec.source).expanduser(), config)
+            return _waveform(typed_path(spec.source), config)
     raise ConfigError("this is a search, not a controller; give it to `airfoil-rl baseline`")
 
 

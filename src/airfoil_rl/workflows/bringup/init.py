@@ -4,6 +4,7 @@ from pathlib import Path
 
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import ConfigSource, load_config
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.template import commented
 from airfoil_rl.errors import StorageError
 
@@ -16,12 +17,14 @@ HEADER = """\
 
 def init(path: Path | str = "lab.yaml", start: ConfigSource = "aoa16.yaml") -> Path:
     """Write the settings of `start` to a new file. Hardware gets its own calibration file."""
-    path, config = Path(path).expanduser(), load_config(start)
+    path, config = typed_path(path), load_config(start)
     if isinstance(config.rig, HardwareSettings):
         rig = config.rig.model_copy(update={"calibration": Path(f"{path.stem}-calibration.yaml")})
         config = config.model_copy(update={"rig": rig})
     text = HEADER + commented(config)
     try:
+        if not path.parent.exists():
+            path.parent.mkdir(parents=True)
         with path.open("x", encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:

@@ -6,6 +6,7 @@ from pathlib import Path
 from airfoil_rl.analysis.bringup.channels import find_channel
 from airfoil_rl.analysis.bringup.valve_fit import ValveFit, curve_records, fit_valve, valve_figure
 from airfoil_rl.config.loading import ConfigSource, load_config
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.calibration_file import CalibrationFile
@@ -54,7 +55,7 @@ def calibrate_valve(
         raise ConfigError("The jet's speed needs one source: a channel, a meter or a table")
     file = CalibrationFile(settings, out)
     if table is not None:
-        sweep = read_valve_table(Path(table).expanduser())
+        sweep = read_valve_table(typed_path(table))
         with RunFolder.create(log, settings, "valve") as run:
             return _store(sweep, settings, file, run)
 

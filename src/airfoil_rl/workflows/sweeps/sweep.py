@@ -11,6 +11,7 @@ from typing import NoReturn
 
 from filelock import FileLock, Timeout
 
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.sweep import Job, as_text, read_sweep
 from airfoil_rl.errors import ConfigError, Stopped, StorageError
 from airfoil_rl.rig.calibration import calibration_for
@@ -159,7 +160,7 @@ def sweep(
     on_hardware = any(job.config.rig.devices for job in jobs)
     _check_options(workers, scheduler, on_hardware)
     tunnel = Tunnel(jobs, operator or Operator()) if on_hardware else None
-    path = DEFAULT_PARENT / Path(file).stem if out is None else Path(out).expanduser()
+    path = DEFAULT_PARENT / Path(file).stem if out is None else typed_path(out)
     folder = SweepFolder(path, jobs)
     say(_plan(folder, on_hardware))
     for job, _ in folder.unfinished():

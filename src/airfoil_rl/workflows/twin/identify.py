@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from airfoil_rl.config.loading import dump_config
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config, Training
 from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.config.twin import ModelChoice, NeuralSettings
@@ -78,11 +80,11 @@ def identify(
     """Write the new config `out`; a neural twin's weights go beside it. `say` gets the progress."""
     if model not in get_args(ModelChoice):
         raise ConfigError(f"model should be one of {', '.join(get_args(ModelChoice))}")
-    out = Path(out).expanduser()
-    refuse_existing(out)
+    out = typed_path(out)
+    check_output(out)
     weights_path = out.with_name(f"{out.stem}-weights.h5")
     if model != "physical":
-        refuse_existing(weights_path)
+        check_output(weights_path)
     paths = _distinct([runs] if isinstance(runs, str | Path) else runs)
     gathered = gather(paths)
     logs, simulated = gathered.logs, gathered.config.rig.simulated
@@ -144,9 +146,13 @@ def plot_twins(result: Identification, path: Path | str) -> None:
     write_new({Path(path): image.getvalue()})
 
 
-def refuse_existing(path: Path) -> None:
+def check_output(path: Path) -> None:
+    """Refuse now what could not be written after the fit."""
     if os.path.lexists(path):
         raise StorageError(f"{path} already exists, and is never overwritten; choose another name")
+    with writing(path):
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
 
 
 def write_new(files: dict[Path, bytes]) -> None:
@@ -167,7 +173,7 @@ def write_new(files: dict[Path, bytes]) -> None:
 
 def _distinct(runs: Sequence[Path | str]) -> list[Path]:
     """A run given twice would put its held-out episodes into the fit."""
-    paths = {Path(run).expanduser().resolve(): Path(run).expanduser() for run in runs}
+    paths = {Path(os.path.realpath(typed_path(run))): typed_path(run) for run in runs}
     if not paths:
         raise ConfigError("Give at least one run to fit a twin to")
     return [
