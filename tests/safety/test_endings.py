@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import time
 
 import numpy as np
 import psutil
@@ -13,7 +14,7 @@ from support.rows import Scripted
 
 from airfoil_rl.errors import AirfoilError, RigBusyError, Stopped
 from airfoil_rl.rig.opening import claim_rig, lock_path
-from airfoil_rl.runtime import watchdog
+from airfoil_rl.runtime.realtime import RealtimeSession
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import Operator, open_bench
 from airfoil_rl.workflows.status import Watcher
@@ -93,6 +94,12 @@ def test_an_unreachable_valve_ends_with_the_advice_to_close_the_air(rig, blowing
     cut_off_episode(out)
 
 
+def test_a_rig_that_cannot_be_opened_gives_that_advice_once(rig, blowing):
+    rig.command("silence valve")
+    message = airfoil_rl(*blowing, "--config", rig.config_path, ok=False).stderr
+    assert message.count("AIR SUPPLY") == 1 and message.endswith("CLOSE THE AIR SUPPLY.\n")
+
+
 def test_a_closed_pipe_does_not_swallow_the_advice_to_close_the_air(rig, blowing, out):
     with live_run(rig, *blowing) as run:
         wait_for_the_journal(out, 2000)
@@ -103,8 +110,11 @@ def test_a_closed_pipe_does_not_swallow_the_advice_to_close_the_air(rig, blowing
 
 
 def test_an_episode_that_the_loop_cuts_short_never_passes_for_a_result(rig, out, monkeypatch):
-    # The closing row then always arrives before the watchdog has the reason.
-    monkeypatch.setattr(watchdog, "LOOK_EVERY_S", 0.4)
+    def stop_slowly(session, reason, stop=RealtimeSession.stop):
+        time.sleep(0.5)  # So that the closing row always outruns the reason.
+        stop(session, reason)
+
+    monkeypatch.setattr(RealtimeSession, "stop", stop_slowly)
 
     class Interrupter(Watcher):
         sent = False

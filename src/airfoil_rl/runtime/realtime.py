@@ -102,6 +102,8 @@ class RealtimeSession(Session):
             end_child(self._learner)
         self._board.release()
         if self._watchdog and (unknown := self._watchdog.valve_unknown):
+            if isinstance(cause, ValveUnknownError):
+                raise cause
             raise ValveUnknownError(f"{cause or ''}\n{unknown}".lstrip())
 
     def leftover_rows(self) -> Rows:
