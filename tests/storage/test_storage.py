@@ -133,3 +133,11 @@ def test_runs_begun_in_the_same_second_get_folders_of_their_own(tmp_path, monkey
         with RunFolder.create(None, Config(), "train"):
             pass
     assert len(list(tmp_path.glob("runs/*/config.yaml"))) == 3
+
+
+@pytest.mark.parametrize("name", ["~draft/run", "x" * 300])
+def test_a_path_that_cannot_be_looked_up_is_a_clear_error(name):
+    with pytest.raises(StorageError):
+        RunFolder.existing(name)
+    with pytest.raises(StorageError):
+        read_episode(RunFolder(name).path)

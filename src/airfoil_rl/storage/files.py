@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 import h5py
 
+from airfoil_rl.config.paths import reading
 from airfoil_rl.errors import StorageError
 
 FORMAT_VERSION = 1
@@ -70,8 +71,9 @@ def new_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
 @contextmanager
 def open_hdf5(path: Path, content: str, image: io.BytesIO | None = None) -> Iterator[h5py.File]:
     """Open one of our files, or an image taken from it; any damage is a one-line error."""
-    if not path.is_file():
-        raise StorageError(f"{path}: no such {content} file")
+    with reading(path):
+        if not path.is_file():
+            raise StorageError(f"{path}: no such {content} file")
     try:
         with h5py.File(image or path, "r", locking=False) as file:
             if file.attrs.get("content") != content:

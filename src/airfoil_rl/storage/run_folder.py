@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from airfoil_rl.config.loading import dump_config, load_config
+from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import StorageError
 from airfoil_rl.storage import journal
@@ -25,7 +26,7 @@ _NUMBERED = re.compile(r"(\d+)-")
 
 class RunFolder:
     def __init__(self, path: Path | str) -> None:
-        self.path = Path(path).expanduser()
+        self.path = typed_path(path)
         self.config_path = self.path / "config.yaml"
         self.episodes_path = self.path / "episodes"
         self.best_policy_path = self.path / "policies" / "best.h5"
@@ -63,7 +64,8 @@ class RunFolder:
 
     @property
     def is_run(self) -> bool:
-        return self.config_path.is_file() and self.episodes_path.is_dir()
+        with reading(self.path):
+            return self.config_path.is_file() and self.episodes_path.is_dir()
 
     def config(self) -> Config:
         return load_config(self.config_path)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.remote import Action, RemoteController
 from airfoil_rl.errors import AirfoilError
@@ -38,7 +39,7 @@ class SteppedBench:
     def __init__(
         self, config: Config, out: Path | str | None, realtime: bool, patience_s: float
     ) -> None:
-        self.run_path = None if out is None else Path(out).expanduser()
+        self.run_path = None if out is None else typed_path(out)
         self.realtime = realtime or bool(config.rig.devices)
         self._config = config
         self._fresh_ticks = config.task.step_ticks + config.loop.ticks(patience_s)
