@@ -9,7 +9,7 @@ import typer
 
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line
-from airfoil_rl.config.twin import ModelChoice
+from airfoil_rl.config.twin_choice import ModelChoice
 from airfoil_rl.errors import ConfigError
 
 if TYPE_CHECKING:

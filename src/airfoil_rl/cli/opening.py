@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from airfoil_rl.config.paths import typed_path
+
 if TYPE_CHECKING:
     from airfoil_rl.config.settings import Config
 
@@ -35,8 +37,12 @@ def read_policy_config(
     to_stderr: bool = False,
 ) -> "Config":
     """The config for a policy to act under: the named one, or else that of its own run."""
-    # A mistake in it need not wait for the slow import below.
+    from airfoil_rl.config.loading import load_config
+
+    # A mistake in either need not wait for the slow import below.
     named = read_config(name, sets, to_stderr=to_stderr) if name else None
+    if sets and not name and (saved := saved_config(run_or_policy)):
+        load_config(saved, sets)
 
     from airfoil_rl.workflows.policies import find_policy
 
@@ -51,6 +57,12 @@ def read_policy_config(
         words = "The reward is the paper's: the policy's plug-in runs only if --config names it."
         typer.echo(words, err=to_stderr)
     return config
+
+
+def saved_config(run: Path | str) -> Path | None:
+    """A run's config file, if it has one, found without loading the storage's libraries."""
+    path = typed_path(run) / "config.yaml"
+    return path if path.is_file() else None
 
 
 def announce(source: object, config: "Config", *, to_stderr: bool = False) -> None:

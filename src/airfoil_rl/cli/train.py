@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import command_line, read_config
+from airfoil_rl.cli.opening import command_line, read_config, saved_config
 from airfoil_rl.errors import AirfoilError, ConfigError
 
 if TYPE_CHECKING:
@@ -53,9 +53,7 @@ def train(
             raise ConfigError(
                 "--resume takes its config, folder, seed and logs from the run; drop them"
             )
-        from airfoil_rl.storage.run_folder import RunFolder
-
-        config = str(RunFolder.existing(resume).config_path)
+        config = _config_to_resume(resume)
     elif not config:
         raise ConfigError(
             f"Give a config, such as: {command_line('train', '--config', 'aoa16.yaml')}"
@@ -100,6 +98,12 @@ def train(
     rig = ["--config", result.run / "config.yaml"] if settings.rig.plugins else []
     _conclude(result, offline=offline)
     typer.echo(f"Next: {command_line('evaluate', result.run, *rig)}")
+
+
+def _config_to_resume(run: Path) -> str:
+    if not (saved := saved_config(run)):
+        raise ConfigError(f"{run} is not a run: there is no {run / 'config.yaml'}")
+    return str(saved)
 
 
 def _conclude(result: "TrainResult", *, offline: bool) -> None:

@@ -9,8 +9,6 @@ from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.rig import RigSection
 from airfoil_rl.config.section import TapPositions
 
-ModelChoice = Literal["auto", "physical", "neural"]
-
 
 class NeuralSettings(RigSection):
     """A neural twin, which holds only where its logs were taken."""

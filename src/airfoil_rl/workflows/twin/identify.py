@@ -14,7 +14,8 @@ from airfoil_rl.config.loading import dump_config
 from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config, Training
 from airfoil_rl.config.sim import SimSettings
-from airfoil_rl.config.twin import ModelChoice, NeuralSettings
+from airfoil_rl.config.twin import NeuralSettings
+from airfoil_rl.config.twin_choice import ModelChoice
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 from airfoil_rl.learning.twin import physical_fit
 from airfoil_rl.learning.twin.excitation import weakness
