@@ -1,5 +1,7 @@
 """Slips of the hand and of the shell, which every command must meet alike."""
 
+import os
+import re
 import subprocess
 
 import pytest
@@ -97,3 +99,10 @@ def test_tables_line_up_with_wide_characters(capsys):
         "风洞 1      1",
         "a           2",
     ]
+
+
+def test_playing_back_gives_the_terminal_its_cursor_again(tmp_path):
+    MadeUpRun(tmp_path / "run").log("test")
+    terminal = os.environ | {"TTY_COMPATIBLE": "1", "TTY_INTERACTIVE": "1", "TERM": "xterm"}
+    shown = airfoil_rl("replay", tmp_path / "run", "--play", "--pace", 100, env=terminal).stdout
+    assert re.findall(r"\x1b\[\?25(.)", shown) == ["l", "h"]

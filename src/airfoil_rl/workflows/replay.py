@@ -132,8 +132,11 @@ def play_back(episodes: Iterable[Episode], run: Path, watcher: Watcher, speed: f
         label, loop = episode.label, episode.label.config.loop
         status = Status(label.config, run, True, label.flow, len(episode.rows) / loop.rate_hz)
         chunk_ticks = max(1, loop.ticks(FEED_S * speed))
-        for start in range(0, len(episode.rows), chunk_ticks):
-            status.add_rows(episode.rows[start : start + chunk_ticks], label.kind)
-            watcher.updated(status)
-            time.sleep(chunk_ticks / loop.rate_hz / speed)
+        try:
+            for start in range(0, len(episode.rows), chunk_ticks):
+                status.add_rows(episode.rows[start : start + chunk_ticks], label.kind)
+                watcher.updated(status)
+                time.sleep(chunk_ticks / loop.rate_hz / speed)
+        finally:
+            watcher.closed(status)
         watcher.episode_saved(status, EpisodeSummary.of(episode))
