@@ -124,3 +124,11 @@ def test_a_maps_winner_is_reported_from_its_fresh_episodes_alone(tmp_path):
     ]
     (fresh,) = [each for each in records if each["episode_kinds"] == "baseline"]
     assert fresh["mean_cp"] == pytest.approx(winner.metrics.mean_cp, abs=1e-6)
+
+
+def test_fresh_episodes_and_runs_with_results_come_first(tmp_path):
+    MadeUpRun(tmp_path / "1-zero").log("zero")
+    run = MadeUpRun(tmp_path / "2-baselines")
+    run.log("map", volts=1, controller={"kind": "steady", "volts": 1})
+    run.log("baseline", volts=2, controller={"kind": "steady", "volts": 2})
+    assert columns(results(tmp_path), "group", "episode_kinds") == [("A", "baseline"), ("A", "map")]

@@ -13,7 +13,9 @@ from airfoil_rl.analysis.figures import COLOURS, can_draw
 from airfoil_rl.analysis.report.digest import (
     BASELINE_KINDS,
     CHOOSING_KINDS,
+    LEARNING_KINDS,
     MEASURES,
+    RESULT_KINDS,
     Pool,
     RunDigest,
     Trial,
@@ -135,7 +137,8 @@ class Comparison:
 
     def __init__(self, runs: Sequence[RunDigest]) -> None:
         self.runs = runs
-        self.groups = _grouped([run for run in runs if run.entries])
+        # Figures draw only the first groups, which checks and calibrations must not crowd out.
+        self.groups = _grouped(sorted((run for run in runs if run.entries), key=_is_bring_up))
         self.rigs: list[dict[str, str]] = []
         """The settings of each distinct rig; results number them from 1."""
         for group in self.groups:
@@ -205,8 +208,14 @@ class Comparison:
             result.rig,
             result.flow.aoa_deg,
             result.flow.speed_mps,
+            # A map's luckiest cell must not stand before its winner.
+            result.kinds == ["map"],
             result.shortfall,
         )
+
+
+def _is_bring_up(run: RunDigest) -> bool:
+    return all(entry.label.kind not in LEARNING_KINDS + RESULT_KINDS for entry in run.entries)
 
 
 def _grouped(runs: Sequence[RunDigest]) -> list[Group]:
