@@ -45,6 +45,14 @@ NOT_RUN = (
     r"AIRFOIL_RL_TOKEN|--bind",  # Another machine.
     r"runs/paper",  # Made by one of those measurements.
 )
+# Added to a command that has the word, to save time.
+THRIFT = {
+    "run": ["--duration", "0.2"],
+    "sweep": ["--workers", "1"],
+    "identify": ["--model", "physical"],
+    "baseline": ["--episodes", "1"],
+    "--tune": ["--tune", "30"],
+}
 DEFAULT_URL = "http://127.0.0.1:8750/"
 
 
@@ -111,9 +119,8 @@ class Lab:
             self._service = self._start(*words, "--port", "0")
             self._url = next(line for line in self._service.stdout if "http" in line).split()[-1]
         else:
-            # The manual's runs last an hour, or for ever.
-            brief = ["--duration", "0.2"] * (words[0] == "run")
-            assert not app([*words, *brief], standalone_mode=False)
+            thrift = [more for word in words for more in THRIFT.get(word, ())]
+            assert not app([*words, *thrift], standalone_mode=False)
 
     def _start(self, *words):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "text": True}
