@@ -1,6 +1,6 @@
 """Wall time of every command, its Python function and the web API, on a small and a large input.
 
-Large is ten times the default, or what a lab usually has. A command's time includes starting
+Large is ten times the usual size, or the most allowed. A command's time includes starting
 Python; a function's leaves out the imports. Rigs are simulated or emulated. A job is timed once,
 and a start or a request by the median of several. `--seeds` has no effect here.
 """
@@ -99,7 +99,7 @@ def starts() -> list[Row]:
 def rig_cases(large: bool) -> dict[str, Case]:
     """Those that need nothing but a config."""
     api = airfoil_rl
-    span_s, repeats, points, episodes = (50, 70, 101, 60) if large else (1, 2, 5, 1)
+    span_s, repeats, points, episodes = (50, 55, 101, 60) if large else (1, 2, 5, 1)
     hold_s, map_repeats, seeds = (2, 10, 30) if large else (1, 0, 1)
     spec = f"map:repeats={map_repeats}" if large else "steady"
     training = {"training.episodes": episodes}
