@@ -108,7 +108,7 @@ def wind_on_findings(
 ) -> Iterator[Finding]:
     """What needs wind, and the valve shut."""
     if channel.noise_pa == 0 and config.rig.devices and config.limits.frozen_s:
-        yield Finding("error", "it is frozen at one value, which would end a run.")
+        yield Finding("error", "it is frozen at one value, which can end a run.")
     elif channel.name == PITOT:
         yield from _pitot_findings(channel, config)
     elif channel.cp > HIGHEST_CP and config.flow.aoa_deg >= LIFTING_DEG:
