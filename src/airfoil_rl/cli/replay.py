@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from airfoil_rl.config.task import Reward
 
 _MORE_COLUMNS = {
+    "baseline": ("baseline", ""),
     "policy_mean_volts": ("policy V", ".2f"),
     "policy_rms_gap_volts": ("rms gap V", ".3f"),
     "verified": ("verified", ""),

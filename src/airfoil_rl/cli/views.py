@@ -52,6 +52,8 @@ class PlainView(Watcher):
             in_words(metrics, judge=not summary.exploring),
             f"{metrics.missed_deadlines} missed",
         ]
+        if summary.baseline:
+            remarks.insert(0, summary.baseline)
         if metrics.invalid_ticks:
             remarks.append(f"{metrics.invalid_ticks} invalid")
         if not summary.complete:

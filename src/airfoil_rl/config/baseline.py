@@ -2,7 +2,8 @@
 
 import os
 import re
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -124,6 +125,18 @@ def is_baseline_spec(text: str) -> bool:
     """Whether the text names a baseline rather than a path; `./off` is the folder called off."""
     is_misspelt = re.match(r"\s*[A-Za-z]{2,}\s*:.*=", text) and not os.path.lexists(text)
     return _split(text)[0] in KINDS or bool(is_misspelt)
+
+
+def spec_text(described: Mapping[str, Any]) -> str:
+    """The spec that gives a controller with this description."""
+    if described["kind"] == "waveform":
+        return f"waveform:{described['source']}"
+    pairs = [
+        f"{name}={value:g}"
+        for name, value in described.items()
+        if name != "kind" and (name, value) != ("low_volts", 0)
+    ]
+    return f"{described['kind']}:{','.join(pairs)}".removesuffix(":")
 
 
 def parse_spec(text: str) -> Spec:

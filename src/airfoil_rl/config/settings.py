@@ -51,7 +51,7 @@ class Limits(Section):
     fault_s: float = Field(0.25, gt=0, le=5)
     """Bad readings or failed writes for this long end the run."""
     frozen_s: float | None = Field(0.4, gt=0)
-    """A tap that repeats one value for this long, with the wind on, ends the run."""
+    """A tap that stops dead for this long in the wind ends the run; a quiet one gets longer."""
     stall_s: float = Field(0.15, ge=0.05, le=5)
     """A control process silent for this long, beyond one tick, is killed and the valve shut."""
     speed_tolerance: float = Field(0.15, gt=0, lt=1)

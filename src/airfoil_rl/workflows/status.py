@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from airfoil_rl.config.baseline import is_baseline_spec, spec_text
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.storage.episode import Episode
@@ -26,6 +27,8 @@ class EpisodeSummary:
     explored_s: float
     """Exploring flow before this episode."""
     metrics: Metrics
+    baseline: str | None
+    """The spec of the simple controller that acted, if one did."""
 
     @classmethod
     def of(cls, episode: Episode) -> "EpisodeSummary":
@@ -39,6 +42,7 @@ class EpisodeSummary:
             episode.complete,
             label.explored_s,
             episode.metrics,
+            spec_text(label.controller) if is_baseline_spec(label.controller["kind"]) else None,
         )
 
     @property
@@ -50,6 +54,7 @@ class EpisodeSummary:
         return {
             "episode": self.number,
             "kind": self.kind,
+            "baseline": self.baseline,
             "complete": self.complete,
             "explored_s": self.explored_s,
             **flat_result(self.flow, self.simulated, self.metrics),

@@ -65,9 +65,12 @@ def train(
     sources = [from_runs] if isinstance(from_runs, Path | str) else from_runs
     if offline and not sources:
         raise ConfigError("--offline learns from logs alone; name their runs with --from")
-    start_from = find_policy(init).policy if init is not None else None
-    if start_from:
+    start_from = None
+    if init is not None:
+        found = find_policy(init)
+        start_from = found.policy
         check_fit(start_from, settings)
+        say(f"Starting from {found.path}.")
     enable_plugin(settings)
     if not offline:
         (operator or Operator()).check_can_set(settings, settings.training_flows)

@@ -17,7 +17,7 @@ from airfoil_rl.storage.episode import pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.baselines.automaton import AutomatonSearch
 from airfoil_rl.workflows.baselines.controllers import baseline_controller as baseline_controller
-from airfoil_rl.workflows.baselines.controllers import blaming, controller_for, spec_text
+from airfoil_rl.workflows.baselines.controllers import blaming, controller_for
 from airfoil_rl.workflows.baselines.pulse_map import PulseGrid, PulseMap
 from airfoil_rl.workflows.baselines.trials import Search, try_out
 from airfoil_rl.workflows.baselines.tuning import Tuning
@@ -40,7 +40,7 @@ class BaselineResult(Evaluation):
     @property
     def spec(self) -> str:
         """The text that runs this controller again."""
-        return spec_text(self.controller)
+        return specs.spec_text(self.controller)
 
     def as_dict(self) -> dict[str, Any]:
         own = {"spec": self.spec, "controller": self.controller, "role": self.role}
@@ -127,7 +127,7 @@ class _Request:
         for text, spec in self._specs.items():
             with blaming(text):
                 entry = self._search(spec, config) or controller_for(spec, config)
-            name = text if isinstance(entry, Search) else spec_text(entry.describe())
+            name = text if isinstance(entry, Search) else specs.spec_text(entry.describe())
             if isinstance(entry, Controller) and _was_rounded(spec, entry):
                 self.remarks.append(f"in whole ticks, {text} is {name}")
             if name in entries:

@@ -1,9 +1,8 @@
 """From a baseline's spec to its controller, checked against the rig's config."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from airfoil_rl.config import baseline as specs
 from airfoil_rl.config.paths import typed_path
@@ -34,18 +33,6 @@ def blaming(spec: str) -> Iterator[None]:
         yield
     except ConfigError as error:
         raise ConfigError(f"{spec}: {error}") from None
-
-
-def spec_text(described: Mapping[str, Any]) -> str:
-    """The spec that gives a controller with this description."""
-    if described["kind"] == "waveform":
-        return f"waveform:{described['source']}"
-    pairs = [
-        f"{name}={value:g}"
-        for name, value in described.items()
-        if name != "kind" and (name, value) != ("low_volts", 0)
-    ]
-    return f"{described['kind']}:{','.join(pairs)}".removesuffix(":")
 
 
 def controller_for(spec: specs.Spec, config: Config) -> Controller:
