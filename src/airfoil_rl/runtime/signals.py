@@ -19,12 +19,6 @@ def stop_on_signals(stop: Callable[[Stopped], None]) -> Iterator[None]:
 
     on_main_thread = threading.current_thread() is threading.main_thread()
     numbers = [getattr(signal, name) for name in _NAMES if on_main_thread and hasattr(signal, name)]
-    # Under nohup, the operator has asked for the run to outlive the terminal.
-    numbers = [
-        number
-        for number in numbers
-        if number.name != "SIGHUP" or signal.getsignal(number) != signal.SIG_IGN
-    ]
     before = {number: signal.signal(number, handle) for number in numbers}
     try:
         yield
