@@ -142,7 +142,8 @@ def test_garbage_collection_frees_the_rig_and_a_fault_reaches_the_agent(tmp_path
 
 
 SCRIPT = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits it ignored.
 from airfoil_rl.gym import AirfoilEnv
 
 env = AirfoilEnv(*sys.argv[1:3], patience_s=1)
