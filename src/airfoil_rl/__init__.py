@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from airfoil_rl.config.loading import load_config as load_config
     from airfoil_rl.errors import AirfoilError as AirfoilError
     from airfoil_rl.workflows.baselines.baseline import baseline as baseline
-    from airfoil_rl.workflows.bench import Operator as Operator
     from airfoil_rl.workflows.bringup.check import check as check
     from airfoil_rl.workflows.bringup.init import init as init
     from airfoil_rl.workflows.bringup.sensors import calibrate_sensors as calibrate_sensors
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     from airfoil_rl.workflows.evaluate import evaluate as evaluate
     from airfoil_rl.workflows.export import export as export
     from airfoil_rl.workflows.hold import hold as hold
+    from airfoil_rl.workflows.operator import Operator as Operator
     from airfoil_rl.workflows.replay import replay as replay
     from airfoil_rl.workflows.report import report as report
     from airfoil_rl.workflows.sweeps.sweep import sweep as sweep
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "AirfoilError": "errors",
     "load_config": "config.loading",
-    "Operator": "workflows.bench",
+    "Operator": "workflows.operator",
     "init": "workflows.bringup.init",
     "shut": "workflows.bringup.shut",
     "check": "workflows.bringup.check",

@@ -8,8 +8,8 @@ from airfoil_rl.analysis.bringup.taps import Channel, sensor_findings
 from airfoil_rl.analysis.bringup.timing import Timing, timing_findings
 from airfoil_rl.config.loading import BUNDLED, load_config
 from airfoil_rl.config.settings import Config
-from airfoil_rl.workflows.bench import Operator
 from airfoil_rl.workflows.bringup.check import check
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import Watcher
 
 

@@ -27,7 +27,8 @@ from airfoil_rl.errors import DeviceError, RigError
 from airfoil_rl.rig.hardware import serial_port
 from airfoil_rl.rig.hardware.drivers import Drivers
 from airfoil_rl.rig.hardware.modbus import adjacent_blocks
-from airfoil_rl.rig.hardware.modbus_links import Request, find_rtu_reply
+from airfoil_rl.rig.hardware.modbus_requests import Request
+from airfoil_rl.rig.hardware.modbus_rtu import find_rtu_reply
 from airfoil_rl.rig.hardware.rig import shut_valve
 from airfoil_rl.rig.sim.emulation.registers import ModbusUnits
 

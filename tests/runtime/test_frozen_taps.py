@@ -5,7 +5,7 @@ import pytest
 
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import RigError
-from airfoil_rl.rig.faults import FrozenTaps
+from airfoil_rl.rig.frozen_taps import FrozenTaps
 
 CONFIG = load_config("pi-i2c.yaml")
 NOISE = np.random.default_rng(0).standard_normal(6000)

@@ -16,7 +16,8 @@ from airfoil_rl.errors import AirfoilError, RigBusyError, Stopped
 from airfoil_rl.rig.opening import claim_rig, lock_path
 from airfoil_rl.runtime.realtime import RealtimeSession
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import Operator, open_bench
+from airfoil_rl.workflows.bench import open_bench
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import Watcher
 
 

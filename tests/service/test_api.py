@@ -20,8 +20,8 @@ from airfoil_rl.errors import AirfoilError, ConfigError, Stopped
 from airfoil_rl.web.access import TOKEN_VARIABLE, Access
 from airfoil_rl.web.api import NOTES_PER_MINUTE
 from airfoil_rl.web.watcher import WebWatcher
-from airfoil_rl.workflows.bench import Operator
 from airfoil_rl.workflows.hold import hold
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import Watcher
 
 NOTE = "Δp <b>drifts</b>\n=1+1 \0 [red]"

@@ -12,7 +12,7 @@ from airfoil_rl.errors import ConfigError
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.workflows import hold as workflow
-from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import Watcher
 
 

@@ -16,7 +16,7 @@ from support.emulation import emulated_rig
 from airfoil_rl import AirfoilError
 from airfoil_rl.errors import Stopped, ValveUnknownError
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.sweeps.sweep import sweep
 
 STUDY = """

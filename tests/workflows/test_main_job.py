@@ -13,7 +13,7 @@ import airfoil_rl
 from airfoil_rl.errors import ConfigError, Stopped, StorageError
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import Watcher
 
 SHORT = {"training.episodes": 2, "training.test_every": 1, "loop.episode_s": 1.5}

@@ -9,7 +9,7 @@ from airfoil_rl.cli.views import PlainView
 from airfoil_rl.config.calibration import MAX_JET_MPS
 from airfoil_rl.errors import Stopped
 from airfoil_rl.storage.valve_table import parse_number
-from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import EpisodeSummary, Status
 
 # A typed reference further than this from the one asked for is taken for a slip.

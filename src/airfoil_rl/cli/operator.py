@@ -6,7 +6,7 @@ from functools import partial
 from airfoil_rl.cli.options import DEFAULT_BIND, DEFAULT_PORT
 from airfoil_rl.cli.views import PlainView, view_for
 from airfoil_rl.config.flow import Flow
-from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import Watcher
 
 

@@ -10,7 +10,7 @@ from airfoil_rl.cli.opening import command_line, rig_label
 from airfoil_rl.errors import AirfoilError, Stopped
 
 if TYPE_CHECKING:
-    from airfoil_rl.workflows.sweeps.sweep import SweepResult
+    from airfoil_rl.workflows.sweeps.result import SweepResult
 
 _AGAIN = "The same command goes on with what is missing."
 

@@ -10,7 +10,8 @@ from airfoil_rl.config.calibration import Zero
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import DeviceError
-from airfoil_rl.rig.faults import FaultCount, FrozenTaps, Wind
+from airfoil_rl.rig.faults import FaultCount, Wind
+from airfoil_rl.rig.frozen_taps import FrozenTaps
 from airfoil_rl.rig.interface import Reading, Rig
 
 

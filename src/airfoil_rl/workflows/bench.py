@@ -3,10 +3,9 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -16,7 +15,7 @@ from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.policy import PolicyController
-from airfoil_rl.errors import ConfigError, Stopped, StorageError
+from airfoil_rl.errors import Stopped, StorageError
 from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.rig.opening import claim_rig
 from airfoil_rl.runtime.learner import FEED_S, LearnerFactory
@@ -30,26 +29,10 @@ from airfoil_rl.storage.recorder import Recorder
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.task.rows import Rows, Stage
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
 
 Answer = TypeVar("Answer")
-
-
-@dataclass(frozen=True)
-class Operator:
-    """The people and displays around a run."""
-
-    watchers: Sequence[Watcher] = ()
-    confirm: Callable[[Flow], bool] | None = None
-    """On hardware: asks for a new condition to be set, and returns whether it was."""
-
-    def check_can_set(self, config: Config, flows: Sequence[Flow]) -> None:
-        """Refuse, before anything opens, conditions that this rig or operator cannot give."""
-        for flow in flows:
-            if problem := config.rig.flow_problem(flow):
-                raise ConfigError(f"Cannot run at {flow}: {problem}")
-            if config.rig.devices and flow != config.flow and not self.confirm:
-                raise ConfigError(f"Someone must set the tunnel to {flow}: give `confirm`")
 
 
 class Bench:

@@ -18,7 +18,7 @@ from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.task.rows import Floats, Rows
-from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.stepped_bench import SteppedBench
 
 CP_BOUND = 100

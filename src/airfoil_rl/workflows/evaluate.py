@@ -15,7 +15,8 @@ from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.workflows.bench import Operator, flow_needed_s, open_bench
+from airfoil_rl.workflows.bench import flow_needed_s, open_bench
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.policies import find_policy
 from airfoil_rl.workflows.status import flat_result
 

@@ -12,7 +12,8 @@ from airfoil_rl.controllers.policy import PolicyController
 from airfoil_rl.errors import ConfigError, Stopped
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.baselines.controllers import baseline_controller
-from airfoil_rl.workflows.bench import Operator, open_bench
+from airfoil_rl.workflows.bench import open_bench
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.policies import find_policy
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
 

@@ -20,9 +20,10 @@ from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.reward_plugin import enable_plugin
-from airfoil_rl.workflows.bench import Bench, Operator, derive_seed, flow_needed_s, open_bench
+from airfoil_rl.workflows.bench import Bench, derive_seed, flow_needed_s, open_bench
 from airfoil_rl.workflows.borrowing import MOST_S, borrowed_paths, choose_logs, copied_into
 from airfoil_rl.workflows.learners import LearnerRecipe
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.policies import check_fit, find_policy
 from airfoil_rl.workflows.schedule import Contest, Step, schedule, steps_left
 from airfoil_rl.workflows.status import EpisodeSummary

@@ -1,12 +1,11 @@
 """Decides what belongs together: runs into groups of seeds, and their episodes into results."""
 
-import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 from airfoil_rl.analysis.figures import COLOURS, can_draw
@@ -20,14 +19,13 @@ from airfoil_rl.analysis.report.digest import (
     RunDigest,
     Trial,
 )
+from airfoil_rl.analysis.report.settings import in_words, settings
 from airfoil_rl.analysis.statistics import Estimate, estimate
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.task.metrics import Metrics
 
 POLICY = "learned policy"
-# Settings that may differ between repeats of one experiment. The zero is renewed all day.
-_INCIDENTAL = ("seed", "rig.calibration", "rig.zero_max_age_s")
 _OF_THE_RIG = ("rig.", "wing.", "limits.max_volts")
 # Settings that have no bearing on an episode with a frozen controller, beyond its own flow.
 _OF_LEARNING = ("flow.", "training.", "agent.")
@@ -252,39 +250,6 @@ def _controller_name(trial: Trial, run: RunDigest, group: Group) -> str | None:
         whose = f" of seed {run.config.seed}" if len(group.runs) > 1 else ""
         name = f"policy version {parameters.get('version')}{whose}"
     return f"{name}, held" if trial.kind == "run" else name
-
-
-def settings(config: Config) -> dict[str, str]:
-    """A config as dotted keys, without what may differ between repeats."""
-    return _settings(config.model_dump_json())
-
-
-@lru_cache(maxsize=256)
-def _settings(config_json: str) -> dict[str, str]:
-    def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
-        if isinstance(value, dict):
-            for name, inner in value.items():
-                yield from flattened(f"{key}.{name}" if key else name, inner)
-        elif key not in _INCIDENTAL:
-            yield key, value if isinstance(value, str) else json.dumps(value)
-
-    return dict(flattened("", json.loads(config_json)))
-
-
-def differences(all_settings: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
-    """Of each, the settings on which those that have them disagree."""
-    values = defaultdict(set)
-    for each in all_settings:
-        for key, value in each.items():
-            values[key].add(value)
-    return [{k: v for k, v in each.items() if len(values[k]) > 1} for each in all_settings]
-
-
-def in_words(values: Mapping[str, object]) -> str:
-    return ", ".join(
-        f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in values.items()
-    )
 
 
 def shortened(text: str) -> str:

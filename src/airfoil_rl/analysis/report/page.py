@@ -13,15 +13,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from airfoil_rl.analysis.figures import house_style, origin
 from airfoil_rl.analysis.report import performance, signals
 from airfoil_rl.analysis.report.chart import DISPLAYS, MOST_GROUPS_DRAWN, Chart
-from airfoil_rl.analysis.report.comparison import (
-    Comparison,
-    Group,
-    differences,
-    in_words,
-    settings,
-)
+from airfoil_rl.analysis.report.comparison import Comparison, Group
 from airfoil_rl.analysis.report.digest import COMMON_AIR_PENALTY
 from airfoil_rl.analysis.report.learning import learning_charts
+from airfoil_rl.analysis.report.settings import differences, in_words, settings
 from airfoil_rl.analysis.report.timing import timing_charts
 from airfoil_rl.storage.provenance import code_version
 from airfoil_rl.storage.tables import write_csv

@@ -20,7 +20,8 @@ from airfoil_rl.rig.hardware.devices import Device, Sensors, Valve
 from airfoil_rl.rig.hardware.i2c import Bus, LinuxBus
 from airfoil_rl.rig.hardware.labjack import LabJackDac
 from airfoil_rl.rig.hardware.modbus import RegisterSensors, RegisterValve, Unit
-from airfoil_rl.rig.hardware.modbus_links import RtuConnection, TcpConnection
+from airfoil_rl.rig.hardware.modbus_rtu import RtuConnection
+from airfoil_rl.rig.hardware.modbus_tcp import TcpConnection
 from airfoil_rl.rig.hardware.ms4515do import Ms4515doSensors
 
 

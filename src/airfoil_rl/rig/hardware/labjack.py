@@ -6,7 +6,7 @@ from airfoil_rl.config.valves import LabJackValve, ModbusValve
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.devices import Finding
 from airfoil_rl.rig.hardware.modbus import RegisterValve, Unit
-from airfoil_rl.rig.hardware.modbus_links import READ_HOLDING, Request
+from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, Request
 
 DAC = (1000, 1002)
 TEST, TEST_VALUE = 55100, 0x00112233

@@ -8,13 +8,9 @@ from airfoil_rl.config.sensors import ModbusSensors
 from airfoil_rl.config.valves import ModbusValve
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.devices import NO_WATCHDOG, Finding, Sample, Sensors, Valve
-from airfoil_rl.rig.hardware.modbus_links import (
-    READ_HOLDING,
-    READ_INPUT,
-    Request,
-    RtuConnection,
-    TcpConnection,
-)
+from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, READ_INPUT, Request
+from airfoil_rl.rig.hardware.modbus_rtu import RtuConnection
+from airfoil_rl.rig.hardware.modbus_tcp import TcpConnection
 
 SHUT_TOLERANCE_VOLTS = 0.05
 

@@ -21,8 +21,9 @@ from airfoil_rl.workflows.baselines.controllers import blaming, controller_for
 from airfoil_rl.workflows.baselines.pulse_map import PulseGrid, PulseMap
 from airfoil_rl.workflows.baselines.trials import Search, try_out
 from airfoil_rl.workflows.baselines.tuning import Tuning
-from airfoil_rl.workflows.bench import Bench, Operator, flow_needed_s, open_bench
+from airfoil_rl.workflows.bench import Bench, flow_needed_s, open_bench
 from airfoil_rl.workflows.evaluate import MOST_EPISODES, Evaluation, conditions
+from airfoil_rl.workflows.operator import Operator
 
 MAX_BASELINES = 100
 _SEED_SALT = 2

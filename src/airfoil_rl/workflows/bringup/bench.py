@@ -10,7 +10,8 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import Bench, Operator, open_bench
+from airfoil_rl.workflows.bench import Bench, open_bench
+from airfoil_rl.workflows.operator import Operator
 
 
 def check_duration(name: str, duration_s: float, config: Config, longest_s: float = 300) -> None:

@@ -25,8 +25,9 @@ from airfoil_rl.rig.opening import claim_rig
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Rows
-from airfoil_rl.workflows.bench import Operator, open_bench
+from airfoil_rl.workflows.bench import open_bench
 from airfoil_rl.workflows.bringup.bench import check_duration
+from airfoil_rl.workflows.operator import Operator
 
 PULSES, PULSE_S, PULSE_REST_S = 4, 0.6, 1.0
 # Slow enough for any link, and fast enough for the bridge's watchdog.

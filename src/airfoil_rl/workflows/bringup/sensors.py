@@ -13,9 +13,10 @@ from airfoil_rl.config.loading import ConfigSource, load_config
 from airfoil_rl.controllers.classical import Steady
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.tables import write_csv
-from airfoil_rl.workflows.bench import Bench, Operator
+from airfoil_rl.workflows.bench import Bench
 from airfoil_rl.workflows.bringup.bench import check_duration, open_raw_bench, run_wind_off
 from airfoil_rl.workflows.bringup.figures import save_figure
+from airfoil_rl.workflows.operator import Operator
 
 REFERENCES_PA = (-200, -150, -100, -50, 0, 50, 100, 150, 200)
 MOST_STEPS = 500

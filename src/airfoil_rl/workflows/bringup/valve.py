@@ -13,10 +13,10 @@ from airfoil_rl.storage.calibration_file import CalibrationFile
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.storage.valve_table import Sweep, read_valve_table
-from airfoil_rl.workflows.bench import Operator
 from airfoil_rl.workflows.bringup.bench import check_duration, open_raw_bench
 from airfoil_rl.workflows.bringup.figures import save_figure
 from airfoil_rl.workflows.bringup.jet import JetMeter, Staircase
+from airfoil_rl.workflows.operator import Operator
 
 FEWEST_POINTS, MOST_POINTS = 3, 101
 LONGEST_HOLD_S = 30

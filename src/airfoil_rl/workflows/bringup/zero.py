@@ -16,8 +16,8 @@ from airfoil_rl.errors import RigError
 from airfoil_rl.rig.calibration import wiring_digest, zero_mismatch
 from airfoil_rl.storage.calibration_file import CalibrationFile
 from airfoil_rl.task.rows import Rows
-from airfoil_rl.workflows.bench import Operator
 from airfoil_rl.workflows.bringup.bench import check_duration, open_raw_bench, run_wind_off
+from airfoil_rl.workflows.operator import Operator
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from airfoil_rl.errors import AirfoilError, StorageError
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.storage.files import write_atomically, writing
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import Operator, flow_needed_s
+from airfoil_rl.workflows.bench import flow_needed_s
 from airfoil_rl.workflows.evaluate import evaluate
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.schedule import Contest, steps_left
 from airfoil_rl.workflows.status import flat_result
 from airfoil_rl.workflows.train import resume, train

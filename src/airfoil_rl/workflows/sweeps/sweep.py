@@ -1,144 +1,29 @@
 """Train settings × seeds from a file. Run it again to finish whatever is missing."""
 
 import os
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from statistics import fmean, median
 from typing import NoReturn
 
-from filelock import FileLock, Timeout
-
 from airfoil_rl.config.paths import typed_path
-from airfoil_rl.config.sweep import Job, as_text, read_sweep
+from airfoil_rl.config.sweep import Job, read_sweep
 from airfoil_rl.errors import ConfigError, Stopped, StorageError
 from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.runtime.signals import stop_on_signals
-from airfoil_rl.storage.files import writing
-from airfoil_rl.storage.run_folder import DEFAULT_PARENT, SET_ASIDE
-from airfoil_rl.storage.tables import write_csv
+from airfoil_rl.storage.run_folder import DEFAULT_PARENT
 from airfoil_rl.task.reward_plugin import enable_plugin
-from airfoil_rl.workflows.bench import Operator
-from airfoil_rl.workflows.sweeps.job import Progress, Record, finished_records
-from airfoil_rl.workflows.sweeps.local import Order, run_locally
+from airfoil_rl.workflows.operator import Operator
+from airfoil_rl.workflows.sweeps.folder import SweepFolder
+from airfoil_rl.workflows.sweeps.job import Progress
+from airfoil_rl.workflows.sweeps.local import run_locally
 from airfoil_rl.workflows.sweeps.on_dask import run_on_dask
+from airfoil_rl.workflows.sweeps.result import SweepResult
 from airfoil_rl.workflows.sweeps.tunnel import Tunnel
 
 MOST_WORKERS = 256
 # Each holds torch, at several hundred MB.
 MOST_DEFAULT_WORKERS = 8
-_AVERAGED = ("attached_fraction", "command_fraction", "air_fraction", "error_p95", "mean_reward")
-
-
-@dataclass(frozen=True)
-class SweepResult:
-    folder: Path
-    records: list[Record]
-    """One per run and condition, as in runs.csv. An unfinished run has one, with its `error`."""
-
-    @property
-    def failures(self) -> list[Record]:
-        return [record for record in self.records if record["error"]]
-
-    @property
-    def summary(self) -> list[Record]:
-        """One per variant and condition, over the seeds that finished, as in summary.csv."""
-        keys = ("variant", "aoa_deg", "speed_mps", "simulated", "scored_on")
-        groups: dict[tuple[object, ...], list[Record]] = defaultdict(list)
-        for record in self.records:
-            if not record["error"]:
-                groups[tuple(record[key] for key in keys)].append(record)
-        return [dict(zip(keys, key, strict=True)) | _over(runs) for key, runs in groups.items()]
-
-
-def _over(runs: Sequence[Record]) -> Record:
-    summary: Record = {"seeds": len(runs), "good_seeds": sum(run["good"] for run in runs)}
-    for key in _AVERAGED:
-        values = [run[key] for run in runs if run[key] is not None]
-        summary[key] = fmean(values) if values else None
-    never = float("inf")
-    middle_s = median(never if run["good_after_s"] is None else run["good_after_s"] for run in runs)
-    return summary | {"median_good_after_s": None if middle_s == never else middle_s}
-
-
-class SweepFolder:
-    """`runs` holds the present file's runs and no others, which wait in `set-aside`."""
-
-    def __init__(self, path: Path, jobs: Sequence[Job]) -> None:
-        self.path, self.jobs = path, jobs
-        self.problems: dict[str, str] = {}
-        self._runs, self._aside, self._mark = path / "runs", path / SET_ASIDE, path / ".sweep"
-        is_free = not path.exists() or (path.is_dir() and not any(path.iterdir()))
-        if not (is_free or self._mark.exists()):
-            raise StorageError(f"{path} is in use, and not by a sweep; name another with --out")
-
-    def folder_of(self, job: Job) -> Path:
-        folder, aside = self._runs / job.folder_name, self._aside / job.folder_name
-        return aside if aside.exists() and not folder.exists() else folder
-
-    def unfinished(self) -> list[Order]:
-        """Condition by condition, to spare the operator; then by seed, so drift favours no case."""
-        flows = list(dict.fromkeys(job.config.flow for job in self.jobs))
-        jobs = sorted(self.jobs, key=lambda job: (flows.index(job.config.flow), job.config.seed))
-        orders = [(job, self.folder_of(job)) for job in jobs]
-        return [order for order in orders if not finished_records(*order)]
-
-    @contextmanager
-    def hold(self, say: Callable[[str], None]) -> Iterator[None]:
-        """Be the only sweep here, and leave the tables up to date however it ends."""
-        with ExitStack() as held:
-            with writing(self.path):
-                self.path.mkdir(parents=True, exist_ok=True)
-                self._mark.touch()
-                try:
-                    held.enter_context(FileLock(self.path / ".lock", timeout=0))
-                except Timeout:
-                    raise StorageError(f"{self.path} is being written by a live sweep") from None
-                if moved := self._sort_runs():
-                    say(f"Moved {moved} runs that the file no longer asks for to {self._aside}.")
-            self._write_tables()
-            try:
-                yield
-            except BaseException:
-                # A full disk must not hide why the sweep ended, which may be an open valve.
-                with suppress(StorageError):
-                    self._write_tables()
-                raise
-            self._write_tables()
-
-    def result(self) -> SweepResult:
-        records = []
-        for job in self.jobs:
-            folder = self.folder_of(job)
-            point = {
-                key: value if isinstance(value, int | float) else as_text(value)
-                for key, value in job.point.items()
-            }
-            labels = {"variant": job.variant, "case": job.case, **point, "seed": job.config.seed}
-            problem = self.problems.get(folder.name) or "Not finished"
-            unfinished = {"simulated": job.config.rig.simulated, "error": problem}
-            for record in finished_records(job, folder) or [unfinished]:
-                records.append(labels | record | {"run": str(folder), "error": record.get("error")})
-        return SweepResult(self.path, records)
-
-    def _sort_runs(self) -> int:
-        self._runs.mkdir(exist_ok=True)
-        for job in self.jobs:
-            if (folder := self.folder_of(job)).parent == self._aside:
-                folder.rename(self._runs / folder.name)
-        wanted = {job.folder_name for job in self.jobs}
-        others = [path for path in self._runs.glob("*-seed*-*") if path.name not in wanted]
-        for path in others:
-            self._aside.mkdir(exist_ok=True)
-            path.rename(self._aside / path.name)
-        return len(others)
-
-    def _write_tables(self) -> None:
-        result = self.result()
-        write_csv(self.path / "runs.csv", result.records)
-        write_csv(self.path / "summary.csv", result.summary)
 
 
 def sweep(

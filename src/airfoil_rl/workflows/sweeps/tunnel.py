@@ -7,7 +7,7 @@ from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.sweep import Job
 from airfoil_rl.errors import ConfigError, Stopped, ValveUnknownError
 from airfoil_rl.runtime.children import as_report
-from airfoil_rl.workflows.bench import Operator
+from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.sweeps.job import do_job
 from airfoil_rl.workflows.sweeps.local import Done, Order
 

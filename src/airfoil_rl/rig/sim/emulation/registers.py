@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from airfoil_rl.config.sensors import ModbusSensors
 from airfoil_rl.config.valves import LabJackValve, ModbusValve
 from airfoil_rl.rig.hardware import labjack
-from airfoil_rl.rig.hardware.modbus_links import (
+from airfoil_rl.rig.hardware.modbus_requests import (
     READ_HOLDING,
     READ_INPUT,
     REFUSED,

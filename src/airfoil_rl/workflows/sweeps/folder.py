@@ -1,0 +1,94 @@
+"""A sweep's folder: its runs and its tables."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from airfoil_rl.config.sweep import Job, as_text
+from airfoil_rl.errors import StorageError
+from airfoil_rl.storage.files import writing
+from airfoil_rl.storage.run_folder import SET_ASIDE
+from airfoil_rl.storage.tables import write_csv
+from airfoil_rl.workflows.sweeps.job import finished_records
+from airfoil_rl.workflows.sweeps.local import Order
+from airfoil_rl.workflows.sweeps.result import SweepResult
+
+
+class SweepFolder:
+    """`runs` holds the present file's runs and no others, which wait in `set-aside`."""
+
+    def __init__(self, path: Path, jobs: Sequence[Job]) -> None:
+        self.path, self.jobs = path, jobs
+        self.problems: dict[str, str] = {}
+        self._runs, self._aside, self._mark = path / "runs", path / SET_ASIDE, path / ".sweep"
+        is_free = not path.exists() or (path.is_dir() and not any(path.iterdir()))
+        if not (is_free or self._mark.exists()):
+            raise StorageError(f"{path} is in use, and not by a sweep; name another with --out")
+
+    def folder_of(self, job: Job) -> Path:
+        folder, aside = self._runs / job.folder_name, self._aside / job.folder_name
+        return aside if aside.exists() and not folder.exists() else folder
+
+    def unfinished(self) -> list[Order]:
+        """Condition by condition, to spare the operator; then by seed, so drift favours no case."""
+        flows = list(dict.fromkeys(job.config.flow for job in self.jobs))
+        jobs = sorted(self.jobs, key=lambda job: (flows.index(job.config.flow), job.config.seed))
+        orders = [(job, self.folder_of(job)) for job in jobs]
+        return [order for order in orders if not finished_records(*order)]
+
+    @contextmanager
+    def hold(self, say: Callable[[str], None]) -> Iterator[None]:
+        """Be the only sweep here, and leave the tables up to date however it ends."""
+        with ExitStack() as held:
+            with writing(self.path):
+                self.path.mkdir(parents=True, exist_ok=True)
+                self._mark.touch()
+                try:
+                    held.enter_context(FileLock(self.path / ".lock", timeout=0))
+                except Timeout:
+                    raise StorageError(f"{self.path} is being written by a live sweep") from None
+                if moved := self._sort_runs():
+                    say(f"Moved {moved} runs that the file no longer asks for to {self._aside}.")
+            self._write_tables()
+            try:
+                yield
+            except BaseException:
+                # A full disk must not hide why the sweep ended, which may be an open valve.
+                with suppress(StorageError):
+                    self._write_tables()
+                raise
+            self._write_tables()
+
+    def result(self) -> SweepResult:
+        records = []
+        for job in self.jobs:
+            folder = self.folder_of(job)
+            point = {
+                key: value if isinstance(value, int | float) else as_text(value)
+                for key, value in job.point.items()
+            }
+            labels = {"variant": job.variant, "case": job.case, **point, "seed": job.config.seed}
+            problem = self.problems.get(folder.name) or "Not finished"
+            unfinished = {"simulated": job.config.rig.simulated, "error": problem}
+            for record in finished_records(job, folder) or [unfinished]:
+                records.append(labels | record | {"run": str(folder), "error": record.get("error")})
+        return SweepResult(self.path, records)
+
+    def _sort_runs(self) -> int:
+        self._runs.mkdir(exist_ok=True)
+        for job in self.jobs:
+            if (folder := self.folder_of(job)).parent == self._aside:
+                folder.rename(self._runs / folder.name)
+        wanted = {job.folder_name for job in self.jobs}
+        others = [path for path in self._runs.glob("*-seed*-*") if path.name not in wanted]
+        for path in others:
+            self._aside.mkdir(exist_ok=True)
+            path.rename(self._aside / path.name)
+        return len(others)
+
+    def _write_tables(self) -> None:
+        result = self.result()
+        write_csv(self.path / "runs.csv", result.records)
+        write_csv(self.path / "summary.csv", result.summary)
