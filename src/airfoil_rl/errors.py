@@ -51,3 +51,10 @@ def require_extra(extra: str, *modules: str) -> None:
             f"This needs {', '.join(missing)}. "
             f'In the airfoil-rl folder, run: pip install ".[{extra}]"'
         )
+
+
+def require_within(name: str, value: float, least: float, most: float, unit: str = "") -> None:
+    """Refuse an argument beyond its bounds, or NaN."""
+    if not least <= value <= most:
+        bounds = f"{least:g} to {most:g} {unit}".rstrip()
+        raise ConfigError(f"{name} should be from {bounds}, not {str(value).removesuffix('.0')}")

@@ -1,5 +1,6 @@
 """The look that all figures share, and the mark that says where their data came from."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -82,6 +83,13 @@ def add_legend(figure: Figure, all_axes: Sequence[Axes]) -> None:
     columns = max(1, min(5, 125 // (max(map(len, entries), default=0) + 8)))
     figure.set_figheight(figure.get_figheight() + 0.19 * -(-len(entries) // columns))
     figure.legend(entries.values(), entries.keys(), loc="outside lower center", ncols=columns)
+
+
+@house_style()
+def image_bytes(figure: Figure, file_format: str = "png") -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=file_format, dpi=150)
+    return image.getvalue()
 
 
 def can_draw(text: str) -> bool:

@@ -31,7 +31,7 @@ def trace_figure(episode: Episode, subject: str = "", *, detail: bool = False) -
         2, len(views), sharex="col", sharey="row", squeeze=False, gridspec_kw=ratios
     )
     time_s, reward = episode_time_s(episode), config.reward
-    cp = episode.rows["cp"][:, label.taps.index(reward.tap)]
+    cp = episode.rows["cp"][:, config.reward_column]
     level = reward.target_cp if isinstance(reward, ContinuousReward) else reward.threshold_cp
     for (cp_axes, volts_axes), view in zip(grid.T, views, strict=True):
         cp_axes.plot(time_s[view], cp[view], color=COLOURS[0], linewidth=0.9)

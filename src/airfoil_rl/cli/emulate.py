@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from airfoil_rl.cli import options
-from airfoil_rl.cli.opening import command_line
+from airfoil_rl.cli.opening import command_line, overrides
 from airfoil_rl.errors import AirfoilError, Stopped
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def emulate(
     """Serve the simulated tunnel as devices, and print a config that reaches it."""
     from airfoil_rl.config.loading import find_config, load_config
 
-    settings = load_config(config, [*(sets or ()), *(() if seed is None else [f"seed={seed}"])])
+    settings = load_config(config, overrides(sets, seed))
     _say(f"Read {find_config(config)}: serving a SIMULATED tunnel at {settings.flow}.")
 
     from airfoil_rl.runtime.signals import stop_on_signals

@@ -51,13 +51,14 @@ def identify(
 ) -> None:
     """Fit a simulated twin of a rig to its logs, and write a config that trains on it."""
     from airfoil_rl.cli.output import print_json
+    from airfoil_rl.storage.new_files import check_new
     from airfoil_rl.workflows.twin import identify as workflow
 
     say = partial(typer.echo, err=as_json)
     if plot:
         if plot.suffix.lower() != ".png":
             raise ConfigError(f"--plot: {plot} should end in .png")
-        workflow.check_output(plot)
+        check_new([plot])
     result = workflow.identify(runs, out, model=model, seed=seed, say=say)
     if as_json:
         print_json(result.as_dicts())

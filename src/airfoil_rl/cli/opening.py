@@ -24,7 +24,7 @@ def read_config(
 ) -> "Config":
     from airfoil_rl.config.loading import find_config, load_config
 
-    config = load_config(name, [*(sets or ()), *(() if seed is None else [f"seed={seed}"])])
+    config = load_config(name, overrides(sets, seed))
     announce(find_config(name), config, to_stderr=to_stderr)
     return config
 
@@ -57,6 +57,10 @@ def read_policy_config(
         words = "The reward is the paper's: the policy's plug-in runs only if --config names it."
         typer.echo(words, err=to_stderr)
     return config
+
+
+def overrides(sets: Sequence[str] | None, seed: int | None) -> list[str]:
+    return [*(sets or ()), *(() if seed is None else [f"seed={seed}"])]
 
 
 def saved_config(run: Path | str) -> Path | None:

@@ -68,7 +68,7 @@ def replay(
     # A mistake in it need not wait for the slow imports below.
     settings = load_config(config) if config else None
 
-    from airfoil_rl.storage.new_files import make_room
+    from airfoil_rl.storage.new_files import check_new
     from airfoil_rl.storage.tables import write_csv
     from airfoil_rl.workflows import replay as workflow
     from airfoil_rl.workflows.episode_choice import choose_episodes
@@ -83,7 +83,7 @@ def replay(
     ]
     chosen = choose_episodes(run, numbers, kinds)
     files = [folder / (path.stem + suffix) for folder, suffix, _ in outputs for path in chosen]
-    make_room([csv, *files] if csv else files)
+    check_new([csv, *files] if csv else files)
 
     records: list[dict[str, Any]] = []
     rewards = []

@@ -109,7 +109,7 @@ def panel(status: Status, width: int) -> RenderableType:
     config = status.config
     shown_ticks = config.loop.ticks(SHOWN_S)
     rows = status.recent[-shown_ticks:]
-    cp = rows["cp"][:, config.rig.tap_positions.index(config.reward.tap)]
+    cp = rows["cp"][:, config.reward_column]
     seen = np.append(cp[np.isfinite(cp)], [-0.6, 0.0])
     low, high = math.floor(seen.min() * 5) / 5, math.ceil(seen.max() * 5) / 5
     charts = (

@@ -30,3 +30,8 @@ class Wing(Section):
     """Chord."""
     slot_m: float = Field(0.001, gt=0, le=0.1)
     """Width of the blowing slot."""
+
+
+def cmu_per_mps2(wing: Wing, flow: Flow) -> float:
+    """The jet's momentum coefficient over the square of its speed."""
+    return 2 * wing.slot_m / wing.chord_m / flow.speed_mps**2

@@ -113,4 +113,3 @@ I2cLink = Annotated[
     Annotated[BusLink, Tag("bus link")] | Annotated[BridgeLink, Tag("bridge link")],
     _told_by_key("bus", "bridge"),
 ]
-Link = TcpLink | RtuLink | BusLink | BridgeLink

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from airfoil_rl.errors import AirfoilError, StorageError
+from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 
 
 def with_slashes(text: str) -> str:
@@ -25,3 +25,12 @@ def reading(path: Path, refusal: type[AirfoilError] = StorageError) -> Iterator[
         yield
     except OSError as error:
         raise refusal(f"Cannot read {path}: {error.strerror}") from error
+
+
+def read_at_most(path: Path, most_bytes: int) -> bytes:
+    """The whole of a file that a user wrote, unless it is larger."""
+    with reading(path, ConfigError), path.open("rb") as file:
+        content = file.read(most_bytes + 1)
+    if len(content) > most_bytes:
+        raise ConfigError(f"{path} is larger than the limit of {most_bytes // 1024} KiB")
+    return content

@@ -124,6 +124,11 @@ class Config(Section):
         )
 
     @property
+    def reward_column(self) -> int:
+        """Where the scored tap is among a reading's pressures."""
+        return self.rig.tap_positions.index(self.reward.tap)
+
+    @property
     def plugins(self) -> tuple[str, ...]:
         """Names of the lab's own code that these settings would run."""
         reward = (self.reward.name,) if self.reward.kind == "plugin" else ()

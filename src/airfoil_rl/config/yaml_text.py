@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from airfoil_rl.config.paths import reading
+from airfoil_rl.config.paths import read_at_most
 from airfoil_rl.errors import ConfigError
 
 MAX_FILE_BYTES = 128 * 1024
@@ -66,11 +66,7 @@ _Loader.add_constructor("tag:yaml.org,2002:float", _number)
 
 
 def read_yaml(path: Path) -> Document:
-    with reading(path, ConfigError), path.open("rb") as file:
-        content = file.read(MAX_FILE_BYTES + 1)
-    if len(content) > MAX_FILE_BYTES:
-        raise ConfigError(f"{path} is larger than the limit of {MAX_FILE_BYTES // 1024} KiB")
-    return parse_yaml(content, str(path))
+    return parse_yaml(read_at_most(path, MAX_FILE_BYTES), str(path))
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Document:

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 import h5py
+from filelock import FileLock, Timeout
 
 from airfoil_rl.config.paths import reading
 from airfoil_rl.errors import StorageError
 
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".partial"
+LOCK_NAME = ".lock"
 
 
 @contextmanager
@@ -23,6 +25,21 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror or error}") from error
+
+
+@contextmanager
+def sole_writer(folder: Path, job: str) -> Iterator[None]:
+    """Hold a folder against every other `job`. The system frees it if the holder dies."""
+    lock = FileLock(folder / LOCK_NAME, timeout=0, thread_local=False)
+    with writing(folder):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise StorageError(f"{folder} is being written by a live {job}") from None
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 @contextmanager

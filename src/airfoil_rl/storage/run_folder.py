@@ -2,12 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from airfoil_rl.config.loading import dump_config, load_config
 from airfoil_rl.config.paths import reading, typed_path
@@ -16,7 +14,13 @@ from airfoil_rl.errors import StorageError
 from airfoil_rl.storage import journal
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
-from airfoil_rl.storage.files import PARTIAL_SUFFIX, write_atomically, writing
+from airfoil_rl.storage.files import (
+    LOCK_NAME,
+    PARTIAL_SUFFIX,
+    sole_writer,
+    write_atomically,
+    writing,
+)
 
 DEFAULT_PARENT = Path("runs")
 SET_ASIDE = "set-aside"
@@ -32,7 +36,6 @@ class RunFolder:
         self.best_policy_path = self.path / "policies" / "best.h5"
         self.last_policy_path = self.path / "policies" / "last.h5"
         self.learner_path = self.path / "learner.h5"
-        self._lock_path = self.path / ".lock"
 
     @classmethod
     def existing(cls, path: Path | str) -> "RunFolder":
@@ -76,12 +79,8 @@ class RunFolder:
     @contextmanager
     def hold(self) -> Iterator["RunFolder"]:
         """Be the run's only writer, after recovering what a dead one left."""
-        with ExitStack() as held:
+        with sole_writer(self.path, "run"):
             with writing(self.path):
-                try:
-                    held.enter_context(FileLock(self._lock_path, timeout=0, thread_local=False))
-                except Timeout:
-                    raise StorageError(f"{self.path} is being written by a live run") from None
                 for leftover in self.path.glob(f"**/*.h5{PARTIAL_SUFFIX}"):
                     leftover.unlink()
             for path in self._journals():
@@ -122,7 +121,7 @@ class RunFolder:
         """A run that failed before it logged anything should not block the next try."""
         with suppress(OSError):
             self.episodes_path.rmdir()
-            for path in (self.config_path, self.learner_path, self._lock_path):
+            for path in (self.config_path, self.learner_path, self.path / LOCK_NAME):
                 path.unlink(missing_ok=True)
             if made_here:
                 self.path.rmdir()

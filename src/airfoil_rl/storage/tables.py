@@ -8,7 +8,7 @@ from itertools import chain, islice
 from numbers import Real
 from pathlib import Path
 
-from airfoil_rl.storage.files import atomic_file
+from airfoil_rl.storage.files import atomic_file, writing
 
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
@@ -22,6 +22,8 @@ def write_csv(path: Path, records: Iterable[Mapping[str, object]]) -> None:
     rest = iter(records)
     head = list(islice(rest, None if isinstance(records, Collection) else 1))
     columns = list(dict.fromkeys(key for record in head for key in record))
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_file(path) as file:
         # Without the byte order mark, Excel reads UTF-8 as the local code page.
         writer = csv.DictWriter(codecs.getwriter("utf-8-sig")(file, "replace"), columns)

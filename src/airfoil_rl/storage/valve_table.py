@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from airfoil_rl.config.calibration import MAX_CURVE_POINTS, MAX_CURVE_VOLTS, MAX_JET_MPS
+from airfoil_rl.config.paths import read_at_most
 from airfoil_rl.errors import ConfigError
 
 MAX_TABLE_BYTES = 256 * 1024
@@ -70,7 +71,7 @@ def read_valve_table(path: Path) -> Sweep:
 
 def _below_header(path: Path) -> tuple[dict[str, int], list[tuple[str, list[str]]]]:
     """Each role's column, and the rows with their places. The header decides the delimiter."""
-    text = _read_text(path)
+    text = read_at_most(path, MAX_TABLE_BYTES).decode("utf-8-sig", errors="replace")
     for delimiter in ";\t,":
         rows = _rows(text, delimiter, path)
         for where, header in rows:
@@ -84,17 +85,6 @@ def _below_header(path: Path) -> tuple[dict[str, int], list[tuple[str, list[str]
         f"{path}: no header names the columns `volts` and `jet_mps`, or `volts`, `rising_mps` "
         "and `falling_mps`. Add one, and save the file as CSV (UTF-8)."
     )
-
-
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_TABLE_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}") from error
-    if len(content) > MAX_TABLE_BYTES:
-        raise ConfigError(f"{path} is larger than the limit of {MAX_TABLE_BYTES // 1024} KiB")
-    return content.decode("utf-8-sig", errors="replace")
 
 
 def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str]]]:

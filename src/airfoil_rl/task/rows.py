@@ -63,3 +63,9 @@ def row_dtype(tap_count: int) -> np.dtype[np.void]:
 def usable(rows: Rows) -> NDArray[np.bool_]:
     """Which rows may be learned from or scored."""
     return np.asarray((rows["valid"] == 1) & (rows["paused"] == 0))
+
+
+def latest(earlier: Rows, newer: Rows, count: int) -> Rows:
+    """The last `count` rows of the two together."""
+    # As bytes, since numpy joins structured arrays field by field.
+    return np.frombuffer(b"".join((earlier.data, newer.tobytes())), newer.dtype)[-count:]

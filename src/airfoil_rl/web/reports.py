@@ -197,8 +197,7 @@ class Live(Report):
 
 
 def _scored_cp(status: Status, rows: Rows) -> Floats:
-    config = status.config
-    return rows["cp"][:, config.rig.tap_positions.index(config.reward.tap)]
+    return rows["cp"][:, status.config.reward_column]
 
 
 def _listed(values: ArrayLike) -> list[Any]:

@@ -129,9 +129,7 @@ class WebWatcher(Watcher):
             self._controls.stop("Stopped from the web page or API")
             self._stopping = True
         elif action.verb == "note":
-            self._controls.note(action.text)
-            time_s = float(self._rows["time_s"][-1]) if len(self._rows) else 0.0
-            self._notes.append(Note(time_s, action.text))
+            self._notes.append(self._controls.note(action.text))
         else:
             self._controls.pause(action.verb == "pause")
 

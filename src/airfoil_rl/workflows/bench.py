@@ -57,9 +57,11 @@ class Bench:
         self.session.pause(paused)
         self.status.paused = paused
 
-    def note(self, text: str) -> None:
+    def note(self, text: str) -> Note:
         recent = self.status.recent
-        self.recorder.note(Note(float(recent["time_s"][-1]) if len(recent) else 0.0, text))
+        note = Note(float(recent["time_s"][-1]) if len(recent) else 0.0, text)
+        self.recorder.note(note)
+        return note
 
     def move_to(self, flow: Flow, *, confirm_anyway: bool = False) -> None:
         """Change the condition of the episodes to come; on hardware, through the operator."""

@@ -13,7 +13,7 @@ from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
 from airfoil_rl.config.settings import Condition
 from airfoil_rl.config.validation import validated
-from airfoil_rl.errors import AirfoilError, ConfigError
+from airfoil_rl.errors import AirfoilError, require_within
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.reward_plugin import enable_plugin
@@ -43,8 +43,7 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
         patience_s: float = 0.1,
         render_mode: None = None,
     ) -> None:
-        if not 0 <= patience_s <= LONGEST_PATIENCE_S:
-            raise ConfigError(f"patience_s should be from 0 to {LONGEST_PATIENCE_S}")
+        require_within("patience_s", patience_s, 0, LONGEST_PATIENCE_S)
         self.config = load_config(config, overrides)
         enable_plugin(self.config)
         self._task = task = self.config.task

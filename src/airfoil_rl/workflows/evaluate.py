@@ -11,7 +11,7 @@ from airfoil_rl.config.loading import ConfigSource, Overrides
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.validation import validated
 from airfoil_rl.controllers.policy import PolicyController
-from airfoil_rl.errors import ConfigError
+from airfoil_rl.errors import require_within
 from airfoil_rl.storage.episode import pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import Metrics
@@ -59,8 +59,7 @@ def evaluate(
 
     The episodes join the policy's run, unless it has none or `out` names a new one.
     """
-    if not 1 <= episodes <= MOST_EPISODES:
-        raise ConfigError(f"episodes should be from 1 to {MOST_EPISODES}, not {episodes}")
+    require_within("episodes", episodes, 1, MOST_EPISODES)
     found = find_policy(run_or_policy)
     settings = found.settings(config, overrides)
     flows = conditions(settings, aoa_deg, speed_mps)

@@ -13,8 +13,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import Task
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError
-from airfoil_rl.storage.files import write_atomically
-from airfoil_rl.storage.new_files import make_room
+from airfoil_rl.storage.new_files import check_new, write_new
 from airfoil_rl.storage.provenance import code_version
 from airfoil_rl.workflows.policies import FoundPolicy, find_policy
 
@@ -44,10 +43,10 @@ def export(
     path = found.path.with_suffix(".onnx") if out is None else typed_path(out)
     if path.is_dir():
         raise ConfigError(f"{path} is a folder; name a file, such as {path / 'policy.onnx'}")
-    make_room([path])
+    check_new([path])
     model = _network(found.policy, np.dtype(np.float32 if float32 else np.float64))
     helper.set_model_props(model, _metadata(found))
-    write_atomically(path, model.SerializeToString())
+    write_new({path: model.SerializeToString()})
     return Export(path, found.path, found.config, _input_names(found.policy.task))
 
 

@@ -9,7 +9,7 @@ from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
 from airfoil_rl.config.settings import MAX_EPISODE_TICKS, Config
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.policy import PolicyController
-from airfoil_rl.errors import ConfigError, Stopped
+from airfoil_rl.errors import ConfigError, Stopped, require_within
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.baselines.controllers import baseline_controller
 from airfoil_rl.workflows.bench import open_bench
@@ -66,8 +66,9 @@ def hold(
     """
     controller, settings = _prepare(policy_or_baseline, config, overrides)
     rate_hz = settings.loop.rate_hz
-    _check_seconds("The duration", duration_s, 1 / rate_hz, LONGEST_DURATION_S)
-    _check_seconds("A file's length", file_s, 1, MAX_EPISODE_TICKS / rate_hz)
+    if duration_s is not None:
+        require_within("The duration", duration_s, 1 / rate_hz, LONGEST_DURATION_S, "s")
+    require_within("A file's length", file_s, 1, MAX_EPISODE_TICKS / rate_hz, "s")
     operator, tally, stop_reason = operator or Operator(), _Tally(), ""
     try:
         with open_bench(
@@ -103,8 +104,3 @@ def _prepare(
     found = find_policy(wanted)
     settings = found.settings(config, overrides)
     return PolicyController(found.policy, settings.rig.tap_positions), settings
-
-
-def _check_seconds(name: str, seconds: float | None, least_s: float, most_s: float) -> None:
-    if seconds is not None and not least_s <= seconds <= most_s:
-        raise ConfigError(f"{name} should be from {least_s:g} to {most_s:g} s, not {seconds:g}")

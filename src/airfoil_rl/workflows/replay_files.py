@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from airfoil_rl.storage.files import writing
+from airfoil_rl.storage.new_files import write_new
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.task.rows import COLUMNS, PER_TAP
 from airfoil_rl.workflows.replay import Review
@@ -13,6 +13,7 @@ from airfoil_rl.workflows.replay import Review
 
 def write_plot(review: Review, path: Path) -> None:
     """Cp and volts against time, with any other policy's requests."""
+    from airfoil_rl.analysis.figures import image_bytes
     from airfoil_rl.analysis.traces import trace_figure
 
     figure = trace_figure(review.episode)
@@ -21,8 +22,7 @@ def write_plot(review: Review, path: Path) -> None:
         time_s = [tick / rate_hz for tick in range(len(review.policy_volts))]
         axes.step(time_s, review.policy_volts, where="post", color="C2", linewidth=0.8)
         figure.legend(axes.lines, ["logged", "policy"], loc="outside lower right", ncols=2)
-    with writing(path):
-        figure.savefig(path, dpi=120)
+    write_new({path: image_bytes(figure)})
 
 
 def write_ticks(review: Review, path: Path) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 from airfoil_rl.config.baseline import is_baseline_spec, spec_text
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
-from airfoil_rl.storage.episode import Episode
+from airfoil_rl.storage.episode import Episode, Note
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.task.rows import Rows, Stage, row_dtype
+from airfoil_rl.task.rows import Rows, Stage, latest, row_dtype
 
 RECENT_S = 10
 
@@ -104,9 +104,7 @@ class Status:
         if not self.flow_s:
             self._began_s = time.monotonic()
         loop = self.config.loop
-        # As bytes, since numpy joins structured arrays field by field.
-        joined = b"".join((self.recent.data, rows.tobytes()))
-        self.recent = np.frombuffer(joined, rows.dtype)[-loop.ticks(RECENT_S) :]
+        self.recent = latest(self.recent, rows, loop.ticks(RECENT_S))
         self.flow_s += np.count_nonzero(rows["paused"] == 0) / loop.rate_hz
         self.missed_deadlines += int(np.count_nonzero(rows["missed"]))
         self.invalid_ticks += int(np.count_nonzero(rows["valid"] == 0))
@@ -137,7 +135,7 @@ class Controls(Protocol):
 
     def pause(self, paused: bool) -> None: ...
 
-    def note(self, text: str) -> None: ...
+    def note(self, text: str) -> Note: ...
 
 
 class Watcher:

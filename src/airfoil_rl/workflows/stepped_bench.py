@@ -18,7 +18,7 @@ from airfoil_rl.errors import AirfoilError
 from airfoil_rl.runtime.learner import FEED_S
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.task.rows import Rows, Stage, row_dtype
+from airfoil_rl.task.rows import Rows, Stage, latest, row_dtype
 from airfoil_rl.workflows.bench import Bench, open_bench
 
 KIND = "gym"
@@ -178,9 +178,7 @@ class SteppedBench:
         applying = rows["tick"][rows["policy_version"] == self._actions]
         if self._applied_tick is None and len(applying):
             self._applied_tick = int(applying[0])
-        # As bytes, since numpy joins structured arrays field by field.
-        joined = self._rows.tobytes() + rows.tobytes()
-        self._rows = np.frombuffer(joined, rows.dtype)[-self._kept_rows :]
+        self._rows = latest(self._rows, rows, self._kept_rows)
 
     def _newest_tick(self) -> int:
         return int(self._rows["tick"][-1])

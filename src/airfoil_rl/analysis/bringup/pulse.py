@@ -46,7 +46,7 @@ def pulse_response(episodes: Sequence[Episode]) -> PulseResponse:
     change_pa = blown_pa.mean(axis=0) - rest_pa.mean(axis=0)
     noise_pa = 3 * rest_pa.std(axis=0) / np.sqrt(len(episodes))
     strength = abs(change_pa) / np.maximum(noise_pa, LEAST_CHANGE_CP * config.flow.q_pa)
-    scored = taps.index(config.reward.tap)
+    scored = config.reward_column
     column = scored if strength[scored] > 1 else int(strength.argmax())
 
     traces = np.array([all_readings_pa(each.active, config)[:ticks, column] for each in episodes])
@@ -68,7 +68,7 @@ def pulse_response(episodes: Sequence[Episode]) -> PulseResponse:
 
 def pulse_findings(response: PulseResponse, config: Config, wind_on: bool) -> Iterator[Finding]:
     reward, task = config.reward, config.task
-    blown_cp = response.blown_cp[config.rig.tap_positions.index(reward.tap)]
+    blown_cp = response.blown_cp[config.reward_column]
     if response.delay_s is None:
         if wind_on and blown_cp > reward.threshold_cp:
             yield Finding("warning", "The flow is attached anyway, so the pulses showed nothing.")

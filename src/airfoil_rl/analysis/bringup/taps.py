@@ -142,12 +142,8 @@ def order_findings(cp: Values, config: Config, when: str) -> Iterator[tuple[str,
 
 
 def stall_findings(cp: Values, config: Config) -> Iterator[Finding]:
-    reward = config.reward
-    if (
-        reward.threshold_cp
-        < (scored := cp[config.rig.tap_positions.index(reward.tap)])
-        < HIGHEST_CP
-    ):
+    reward, scored = config.reward, cp[config.reward_column]
+    if reward.threshold_cp < scored < HIGHEST_CP:
         yield Finding(
             "warning",
             f"With no blowing, Cp at x/c {reward.tap:g} is {scored:.2f}, which already counts as "

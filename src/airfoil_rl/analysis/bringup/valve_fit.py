@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from airfoil_rl.analysis.bringup.channels import Values
 from airfoil_rl.analysis.figures import COLOURS, add_legend, house_style, new_figure
 from airfoil_rl.config.calibration import ValveCurve
+from airfoil_rl.config.flow import cmu_per_mps2
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.calibration import curve_shortfall
-from airfoil_rl.rig.sim.aerodynamics import cmu_per_mps2
 from airfoil_rl.storage.valve_table import Sweep
 
 # The share of the full speed below which the valve counts as shut.

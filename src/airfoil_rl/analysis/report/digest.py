@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.flow import Flow, cmu_per_mps2
 from airfoil_rl.config.settings import SETTLING_S, Config
 from airfoil_rl.config.task import ContinuousReward, DiscreteReward
 from airfoil_rl.errors import StorageError
@@ -182,7 +182,7 @@ class RunDigest:
             pool = self.pools[trial]
             pool.entries.append(entry)
             if isinstance(config.reward, ContinuousReward):
-                error = abs(cp[:, label.taps.index(config.reward.tap)] - config.reward.target_cp)
+                error = abs(cp[:, config.reward_column] - config.reward.target_cp)
                 pool.error_counts.update(np.rint(error / _ERROR_STEP).astype(int).tolist())
 
     def _add_timing(self, rows: Rows, simulated: bool) -> None:
@@ -203,9 +203,10 @@ def _measures(episode: Episode, scored: NDArray[np.bool_]) -> Measures:
     rescored = rewards(episode.rows[episode.lead_in_ticks :], label.taps, common)[scored]
     own: Measures = {"rescored_reward": float(rescored.mean(dtype=float)), "c_mu": None}
     if valve := label.calibration.valve:
-        jet_ratio = jet_speeds_mps(episode.active["volts"], valve)[scored] / label.flow.speed_mps
-        slot_ratio = config.wing.slot_m / config.wing.chord_m
-        own["c_mu"] = 2 * slot_ratio * float(np.mean(jet_ratio**2, dtype=float))
+        jet_mps = jet_speeds_mps(episode.active["volts"], valve)[scored]
+        own["c_mu"] = cmu_per_mps2(config.wing, label.flow) * float(
+            np.mean(jet_mps**2, dtype=float)
+        )
     known = vars(episode.metrics) | own
     return {name: known[name] for name in MEASURES}
 

@@ -92,7 +92,7 @@ def spectra_of(episode: Episode) -> tuple[Spectrum, Spectrum]:
     """Of the command, and of Cp at the reward's tap, once control has settled."""
     config = episode.label.config
     rows = episode.active[config.loop.ticks(SETTLING_S) :]
-    cp = rows["cp"][:, episode.label.taps.index(config.reward.tap)]
+    cp = rows["cp"][:, config.reward_column]
     rate_hz = config.loop.rate_hz
     return amplitude_spectrum(rows["volts"], rate_hz), amplitude_spectrum(cp, rate_hz)
 

@@ -8,11 +8,10 @@ import numpy as np
 from scipy.optimize import least_squares
 from scipy.signal import lfilter
 
-from airfoil_rl.config.flow import Flow, Wing
+from airfoil_rl.config.flow import Flow, Wing, cmu_per_mps2
 from airfoil_rl.config.sim import SimSettings, SimSurface, SimValve
 from airfoil_rl.learning.twin.records import Array, Logs, Record
 from airfoil_rl.learning.twin.response import Response
-from airfoil_rl.rig.sim.aerodynamics import cmu_per_mps2
 
 GUESSES = 200
 GUESS_SPREAD = 0.17

@@ -8,7 +8,7 @@ from scipy.ndimage import uniform_filter1d
 from scipy.optimize import nnls
 
 from airfoil_rl.config.sim import SimSettings
-from airfoil_rl.learning.twin.physical_fit import changed, free_run, surface_at
+from airfoil_rl.learning.twin.physical_fit import SLOW_CHORDS, changed, free_run, surface_at
 from airfoil_rl.learning.twin.records import Array, Logs, Mask, Record, spans
 from airfoil_rl.learning.twin.response import Response
 from airfoil_rl.rig.sim.aerodynamics import frontal_height_m
@@ -19,7 +19,6 @@ LAG_CHORDS = 0.5
 STROUHALS = np.geomspace(0.04, 0.6, 80)
 QUALITIES = (1, 2, 3, 5, 8, 15)
 GUSTS_DEG = (0, 0.1, 0.2, 0.35, 0.6, 1)
-SLOW_CHORDS = 3
 LOGISTIC_DEVIATION = math.pi / math.sqrt(3)
 
 

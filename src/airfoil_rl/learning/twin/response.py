@@ -12,10 +12,9 @@ import numpy as np
 from scipy.signal import lfilter
 from scipy.special import expit
 
-from airfoil_rl.config.flow import Wing
+from airfoil_rl.config.flow import Wing, cmu_per_mps2
 from airfoil_rl.config.sim import SimSettings, SimValve
 from airfoil_rl.learning.twin.records import Array, Record
-from airfoil_rl.rig.sim.aerodynamics import cmu_per_mps2
 from airfoil_rl.rig.sim.sensors import tap_delay_s
 from airfoil_rl.rig.sim.stepping import STEP_S, lag_share, oscillator_pole
 from airfoil_rl.rig.sim.valve import Valve

@@ -3,16 +3,11 @@
 import math
 from collections.abc import Iterator
 
-from airfoil_rl.config.flow import Flow, Wing
+from airfoil_rl.config.flow import Flow, Wing, cmu_per_mps2
 from airfoil_rl.config.sim import SimBlowing, SimShedding, SimStall
 from airfoil_rl.rig.sim.stepping import lag_share, oscillator_pole
 
 THICKNESS_OVER_CHORD = 0.12
-
-
-def cmu_per_mps2(wing: Wing, flow: Flow) -> float:
-    """The jet's momentum coefficient over the square of its speed."""
-    return 2 * wing.slot_m / wing.chord_m / flow.speed_mps**2
 
 
 def frontal_height_m(wing: Wing, flow: Flow) -> float:

@@ -8,15 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from airfoil_rl.config import baseline as specs
-from airfoil_rl.config.baseline import is_baseline_spec as is_baseline_spec
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.base import Controller
-from airfoil_rl.errors import ConfigError
+from airfoil_rl.errors import ConfigError, require_within
 from airfoil_rl.storage.episode import pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.baselines.automaton import AutomatonSearch
-from airfoil_rl.workflows.baselines.controllers import baseline_controller as baseline_controller
 from airfoil_rl.workflows.baselines.controllers import blaming, controller_for
 from airfoil_rl.workflows.baselines.pulse_map import PulseGrid, PulseMap
 from airfoil_rl.workflows.baselines.trials import Search, try_out
@@ -68,8 +66,7 @@ def baseline(
     `map` and `automaton` search the grid of frequencies and duties. With `tune_s`, each `pi` and
     `threshold` gets that much tunnel time to find the parameters that its spec leaves out.
     """
-    if not 1 <= episodes <= MOST_EPISODES:
-        raise ConfigError(f"episodes should be from 1 to {MOST_EPISODES}, not {episodes}")
+    require_within("episodes", episodes, 1, MOST_EPISODES)
     settings = load_config(config, overrides)
     texts = [baselines] if isinstance(baselines, str) else list(baselines)
     request = _Request(texts, frequencies_hz, duties, tune_s)

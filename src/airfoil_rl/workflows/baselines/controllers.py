@@ -37,7 +37,7 @@ def blaming(spec: str) -> Iterator[None]:
 
 def controller_for(spec: specs.Spec, config: Config) -> Controller:
     loop = config.loop
-    tap = classical.ScoredTap(config.rig.tap_positions.index(config.reward.tap), loop.rate_hz)
+    tap = classical.ScoredTap(config.reward_column, loop.rate_hz)
     match spec:
         case specs.OffSpec():
             return classical.Steady(0.0)

@@ -7,7 +7,7 @@ from airfoil_rl.analysis.bringup.channels import FEWEST_SAMPLES
 from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.base import Controller
-from airfoil_rl.errors import ConfigError
+from airfoil_rl.errors import require_within
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import Bench, open_bench
@@ -15,11 +15,7 @@ from airfoil_rl.workflows.operator import Operator
 
 
 def check_duration(name: str, duration_s: float, config: Config, longest_s: float = 300) -> None:
-    shortest_s = 2 * FEWEST_SAMPLES / config.loop.rate_hz
-    if not shortest_s <= duration_s <= longest_s:
-        raise ConfigError(
-            f"{name} should be from {shortest_s:g} to {longest_s} s, not {duration_s:g}"
-        )
+    require_within(name, duration_s, 2 * FEWEST_SAMPLES / config.loop.rate_hz, longest_s, "s")
 
 
 def open_raw_bench(

@@ -6,7 +6,7 @@ from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import ConfigSource, load_config
 from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.template import commented
-from airfoil_rl.errors import StorageError
+from airfoil_rl.storage.new_files import check_new, write_new
 
 HEADER = """\
 # An airfoil-rl config. A setting behind a # is at its default: to change it, remove the "# "
@@ -21,14 +21,6 @@ def init(path: Path | str = "lab.yaml", start: ConfigSource = "aoa16.yaml") -> P
     if isinstance(config.rig, HardwareSettings):
         rig = config.rig.model_copy(update={"calibration": Path(f"{path.stem}-calibration.yaml")})
         config = config.model_copy(update={"rig": rig})
-    text = HEADER + commented(config)
-    try:
-        if not path.parent.exists():
-            path.parent.mkdir(parents=True)
-        with path.open("x", encoding="utf-8") as file:
-            file.write(text)
-    except FileExistsError:
-        raise StorageError(f"{path} exists, and is never overwritten; give another name") from None
-    except OSError as error:
-        raise StorageError(f"Cannot write {path}: {error.strerror}") from error
+    check_new([path])
+    write_new({path: (HEADER + commented(config)).encode()})
     return path

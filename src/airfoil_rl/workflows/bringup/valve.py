@@ -8,7 +8,7 @@ from airfoil_rl.analysis.bringup.valve_fit import ValveFit, curve_records, fit_v
 from airfoil_rl.config.loading import ConfigSource, load_config
 from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config
-from airfoil_rl.errors import ConfigError
+from airfoil_rl.errors import ConfigError, require_within
 from airfoil_rl.storage.calibration_file import CalibrationFile
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.storage.tables import write_csv
@@ -74,8 +74,7 @@ def _staircase(
     usual_points, usual_hold_s = METER_PACE if one_by_one else CHANNEL_PACE
     points = usual_points if points is None else points
     hold_s = usual_hold_s if hold_s is None else hold_s
-    if not FEWEST_POINTS <= points <= MOST_POINTS:
-        raise ConfigError(f"Points should be from {FEWEST_POINTS} to {MOST_POINTS}, not {points}")
+    require_within("Points", points, FEWEST_POINTS, MOST_POINTS)
     check_duration("The hold", hold_s, config, LONGEST_HOLD_S)
     staircase = Staircase(config, points, hold_s)
     staircase.check_limits(one_by_one=one_by_one)

@@ -1,14 +1,12 @@
 """A sweep's folder: its runs and its tables."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from airfoil_rl.config.sweep import Job, as_text
 from airfoil_rl.errors import StorageError
-from airfoil_rl.storage.files import writing
+from airfoil_rl.storage.files import sole_writer, writing
 from airfoil_rl.storage.run_folder import SET_ASIDE
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.workflows.sweeps.job import finished_records
@@ -41,14 +39,11 @@ class SweepFolder:
     @contextmanager
     def hold(self, say: Callable[[str], None]) -> Iterator[None]:
         """Be the only sweep here, and leave the tables up to date however it ends."""
-        with ExitStack() as held:
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            self._mark.touch()
+        with sole_writer(self.path, "sweep"):
             with writing(self.path):
-                self.path.mkdir(parents=True, exist_ok=True)
-                self._mark.touch()
-                try:
-                    held.enter_context(FileLock(self.path / ".lock", timeout=0))
-                except Timeout:
-                    raise StorageError(f"{self.path} is being written by a live sweep") from None
                 if moved := self._sort_runs():
                     say(f"Moved {moved} runs that the file no longer asks for to {self._aside}.")
             self._write_tables()

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.sweep import Job, read_sweep
-from airfoil_rl.errors import ConfigError, Stopped, StorageError
+from airfoil_rl.errors import ConfigError, Stopped, StorageError, require_within
 from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.runtime.signals import stop_on_signals
 from airfoil_rl.storage.run_folder import DEFAULT_PARENT
@@ -74,8 +74,8 @@ def sweep(
 def _check_options(workers: int | None, scheduler: str | None, on_hardware: bool) -> None:
     if on_hardware and (scheduler is not None or workers not in (None, 1)):
         raise ConfigError("Runs on devices take turns here; drop --workers and --scheduler")
-    if workers is not None and not 1 <= workers <= MOST_WORKERS:
-        raise ConfigError(f"--workers should be from 1 to {MOST_WORKERS}, not {workers}")
+    if workers is not None:
+        require_within("--workers", workers, 1, MOST_WORKERS)
     if scheduler is not None and not scheduler.strip():
         raise ConfigError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     if scheduler and workers is not None:

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
@@ -16,12 +15,13 @@ from airfoil_rl.config.settings import Config, Training
 from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.config.twin import NeuralSettings
 from airfoil_rl.config.twin_choice import ModelChoice
-from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
+from airfoil_rl.errors import AirfoilError, ConfigError
 from airfoil_rl.learning.twin import physical_fit
 from airfoil_rl.learning.twin.excitation import weakness
 from airfoil_rl.learning.twin.physical_noise import with_noise
 from airfoil_rl.learning.twin.records import Array, Logs
-from airfoil_rl.storage.files import hdf5_image, write_atomically, writing
+from airfoil_rl.storage.files import hdf5_image
+from airfoil_rl.storage.new_files import check_new, write_new
 from airfoil_rl.task.reward_plugin import without_plugin
 from airfoil_rl.workflows.twin.judging import Judgement, judge
 from airfoil_rl.workflows.twin.logs import gather
@@ -82,10 +82,8 @@ def identify(
     if model not in get_args(ModelChoice):
         raise ConfigError(f"model should be one of {', '.join(get_args(ModelChoice))}")
     out = typed_path(out)
-    check_output(out)
     weights_path = out.with_name(f"{out.stem}-weights.h5")
-    if model != "physical":
-        check_output(weights_path)
+    check_new([out] if model == "physical" else [out, weights_path])
     paths = _distinct([runs] if isinstance(runs, str | Path) else runs)
     gathered = gather(paths)
     logs, simulated = gathered.logs, gathered.config.rig.simulated
@@ -128,6 +126,7 @@ def identify(
 
 def plot_twins(result: Identification, path: Path | str) -> None:
     """Draw the held-out free runs and the ROC curves into a new PNG file."""
+    from airfoil_rl.analysis.figures import image_bytes
     from airfoil_rl.analysis.twin_figure import TwinTrace, twin_figure
 
     logs, column = result.logs, result.logs.reward_column
@@ -137,39 +136,13 @@ def plot_twins(result: Identification, path: Path | str) -> None:
     figure = twin_figure(
         logs.task,
         f"Held-out {'simulated' if result.simulated_logs else 'measured'} logs at {record.flow}",
+        result.simulated_logs,
         record.volts[record.held_out],
         record.cp[record.held_out, column],
         [TwinTrace(t.model, t.free_runs[index][record.held_out, column]) for t in result.twins],
         {each.lead_s: (each.twin, each.no_change) for each in forecasts},
     )
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=120)
-    write_new({Path(path): image.getvalue()})
-
-
-def check_output(path: Path) -> None:
-    """Refuse now what could not be written after the fit."""
-    if os.path.lexists(path):
-        raise StorageError(f"{path} already exists, and is never overwritten; choose another name")
-    with writing(path):
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        tempfile.TemporaryFile(dir=folder).close()
-
-
-def write_new(files: dict[Path, bytes]) -> None:
-    """Write all of the files or none. Names that were taken during the fit are refused too."""
-    made = []
-    try:
-        for path, content in files.items():
-            with writing(path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.touch(exist_ok=False)
-            made.append(path)
-            write_atomically(path, content)
-    except BaseException:
-        for path in made:
-            path.unlink()
-        raise
+    write_new({Path(path): image_bytes(figure)})
 
 
 def _distinct(runs: Sequence[Path | str]) -> list[Path]:

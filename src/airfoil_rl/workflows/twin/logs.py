@@ -16,6 +16,7 @@ from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.learning.twin.records import Logs, Record
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.task.rows import Rows, usable
+from airfoil_rl.workflows.episode_choice import in_wind
 from airfoil_rl.workflows.replay import logged_episodes
 
 MOST_S = 120
@@ -25,7 +26,6 @@ REST_S = 2
 """After this long with the valve shut, the flow has forgotten what came before."""
 HOLD_OUT_EVERY = 5
 HELD_OUT_TAIL = 0.25
-STILL_AIR_CP = 0.03
 
 
 class Setup(NamedTuple):
@@ -129,9 +129,9 @@ def _pieces(run_index: int, episode: Episode) -> Iterator[Piece]:
     label, config = episode.label, episode.label.config
     count = -(-len(episode.rows) // config.loop.ticks(PIECE_S))
     for rows in np.array_split(episode.rows, max(1, count)):
-        valid = rows[usable(rows)]
-        if len(valid) > 1 and abs(valid["cp"]).mean() > STILL_AIR_CP:
-            cp = valid["cp"][:, label.taps.index(config.reward.tap)]
+        if in_wind(rows):
+            valid = rows[usable(rows)]
+            cp = valid["cp"][:, config.reward_column]
             liveliness = float(cp.std() * np.diff(valid["volts"]).std())
             place = run_index, label.number, int(rows["tick"][0])
             yield Piece(place, config, rows.copy(), liveliness)
