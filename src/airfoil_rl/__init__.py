@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from airfoil_rl.workflows.replay import replay as replay
     from airfoil_rl.workflows.report import report as report
     from airfoil_rl.workflows.sweeps.sweep import sweep as sweep
-    from airfoil_rl.workflows.train import resume as resume
-    from airfoil_rl.workflows.train import train as train
+    from airfoil_rl.workflows.training.resume import resume as resume
+    from airfoil_rl.workflows.training.train import train as train
     from airfoil_rl.workflows.twin.identify import identify as identify
 
 _HOMES = {
@@ -38,7 +38,7 @@ _HOMES = {
     "calibrate_sensors": "workflows.bringup.sensors",
     "calibrate_valve": "workflows.bringup.valve",
     "baseline": "workflows.baselines.baseline",
-    "train": "workflows.train",
+    "train": "workflows.training.train",
     "evaluate": "workflows.evaluate",
     "hold": "workflows.hold",
     "replay": "workflows.replay",
@@ -46,7 +46,7 @@ _HOMES = {
     "sweep": "workflows.sweeps.sweep",
     "identify": "workflows.twin.identify",
     "export": "workflows.export",
-    "resume": "workflows.train",
+    "resume": "workflows.training.resume",
 }
 __all__ = list(_HOMES)
 

@@ -15,9 +15,9 @@ from airfoil_rl.errors import AirfoilError, ConfigError, RigError
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import open_bench
-from airfoil_rl.workflows.borrowing import choose_logs
-from airfoil_rl.workflows.learners import LearnerRecipe
 from airfoil_rl.workflows.replay import review
+from airfoil_rl.workflows.training.borrowing import choose_logs
+from airfoil_rl.workflows.training.learners import LearnerRecipe
 
 QUICK = {"offline.updates": 80, "training.episodes": 1, "loop.episode_s": 0.6}
 # An exploring episode then shows the policy's own commands, unless it starts at random.
@@ -54,7 +54,7 @@ def test_imitation_holds_the_policy_to_the_logged_commands(tmp_path):
 
 
 def test_offline_learning_opens_no_rig_and_needs_no_calibration(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("airfoil_rl.workflows.train.open_bench", None)
+    monkeypatch.setattr("airfoil_rl.workflows.training.course.open_bench", None)
     overrides = QUICK | {"rig.calibration": str(tmp_path / "missing.yaml")}
     options = {"overrides": overrides, "from_runs": [trained.run]}
     with pytest.raises(ConfigError, match="no zero"):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.workflows.schedule import Contest, schedule, steps_left
+from airfoil_rl.workflows.training.schedule import Contest, schedule, steps_left
 
 
 def config_with(angles=(), **training):

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import airfoil_rl
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line, read_config, saved_config
 from airfoil_rl.errors import AirfoilError, ConfigError
 
 if TYPE_CHECKING:
-    from airfoil_rl.workflows.train import TrainResult
+    from airfoil_rl.workflows.training.course import TrainResult
 
 
 def train(
@@ -64,13 +65,12 @@ def train(
 
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.views import view_for
-    from airfoil_rl.workflows import train as workflow
 
     view = view_for()
     operator = terminal_operator(view, web=web, bind=bind, port=port)
     try:
         if resume:
-            result = workflow.resume(
+            result = airfoil_rl.resume(
                 resume,
                 overrides=sets or (),
                 realtime=realtime,
@@ -78,7 +78,7 @@ def train(
                 plugins=plugins or (),
             )
         else:
-            result = workflow.train(
+            result = airfoil_rl.train(
                 settings,
                 out,
                 realtime=realtime,

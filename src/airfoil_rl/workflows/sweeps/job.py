@@ -20,9 +20,10 @@ from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import flow_needed_s
 from airfoil_rl.workflows.evaluate import evaluate
 from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.schedule import Contest, steps_left
 from airfoil_rl.workflows.status import flat_result
-from airfoil_rl.workflows.train import resume, train
+from airfoil_rl.workflows.training.resume import resume
+from airfoil_rl.workflows.training.schedule import Contest, steps_left
+from airfoil_rl.workflows.training.train import train
 
 RESULT_FILE = "sweep-result.json"
 Record = dict[str, Any]

@@ -35,8 +35,8 @@ class LearnerRecipe:
         self._fill(learner)
         return learner
 
-    def learn_offline(self, say: Callable[[str], None]) -> Learner:
-        """A new learner that has learned from the episodes alone."""
+    def learn_offline(self, say: Callable[[str], None], state: Path) -> Policy:
+        """Learn from the episodes alone, and save a `state` to go on from."""
         from airfoil_rl.learning.offline import OfflineLearner
 
         learner = OfflineLearner(self.config, start_from=self.start_from)
@@ -47,7 +47,8 @@ class LearnerRecipe:
             if monotonic() - said_s > PROGRESS_EVERY_S:
                 say(f"{done:.0%} of {self.config.offline.updates:,} updates")
                 said_s = monotonic()
-        return learner
+        learner.save(state)
+        return learner.policy()
 
     def _fill(self, learner: "OnlineLearner") -> None:
         enable_plugin(self.config)

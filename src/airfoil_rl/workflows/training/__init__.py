@@ -1,0 +1,1 @@
+"""Training runs: their start, their schedule and their resumption."""
