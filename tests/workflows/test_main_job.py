@@ -2,12 +2,13 @@
 
 import shlex
 import shutil
+import subprocess
 
 import h5py
 import numpy as np
 import pytest
+from support.command import COMMAND, as_json, sets, wait_until
 from support.command import airfoil_rl as command
-from support.command import as_json
 
 import airfoil_rl
 from airfoil_rl.errors import ConfigError, Stopped, StorageError
@@ -174,6 +175,18 @@ def test_init_goes_on_from_a_policy_at_a_new_condition(trained, tmp_path):
     overrides = SHORT | {"flow.aoa_deg": 15, "training.episodes": 1}
     result = airfoil_rl.train("aoa16.yaml", tmp_path, overrides=overrides, init=trained.run)
     assert result.episodes[-1].metrics.attached_fraction > 0.95
+
+
+def test_a_run_killed_before_its_first_checkpoint_resumes_from_its_init_policy(trained, tmp_path):
+    out = tmp_path / "run"
+    words = ["train", "--config", "aoa16.yaml", "--init", trained.run, "--out", out, *sets(SHORT)]
+    with subprocess.Popen([COMMAND, *map(str, words)], stdout=subprocess.DEVNULL) as process:
+        wait_until((out / "borrowed/sources.txt").exists)
+        process.kill()
+    assert not (out / "learner.h5").exists()
+    airfoil_rl.resume(out)
+    inherited = load_policy(trained.run / "policies/best.h5").policy
+    assert logged(out)[0].active["policy_version"][0] == inherited.version > 0
 
 
 def test_a_run_being_written_is_not_joined(run):

@@ -1,4 +1,4 @@
-"""The episodes of other runs that `train --from` learns from."""
+"""What a training run takes from others: the episodes of `--from`, and the policy of `--init`."""
 
 import shutil
 from collections.abc import Iterator, Sequence
@@ -14,12 +14,15 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.files import write_atomically, writing
+from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.workflows.episode_choice import in_wind, why_log_does_not_fit
 from airfoil_rl.workflows.replay import review
+from airfoil_rl.workflows.training.learners import LearnerRecipe
 
 FOLDER = "borrowed"
+POLICY_NAME, SOURCES_NAME = "start.h5", "sources.txt"
 MOST_S = 50_000
 
 
@@ -38,6 +41,7 @@ class Borrowed:
     """Whether any of them is."""
     notes: list[str] = field(default_factory=list)
     """What was taken from where, and what was not."""
+    policy_path: Path | None = None
 
 
 def choose_logs(runs: Sequence[Path | str], config: Config) -> Borrowed:
@@ -72,13 +76,17 @@ def copied_into(run: RunFolder, borrowed: Borrowed) -> Iterator[None]:
     """Give the run its own copies, so that it can resume wherever the originals go."""
     folder = run.path / FOLDER
     try:
-        if borrowed.paths:
+        sources = {f"{number:06d}.h5": path for number, path in enumerate(borrowed.paths, 1)}
+        if borrowed.policy_path:
+            sources[POLICY_NAME] = borrowed.policy_path
+        if sources:
             with writing(folder):
                 folder.mkdir()
-                for number, path in enumerate(borrowed.paths, 1):
-                    write_atomically(folder / f"{number:06d}.h5", path.read_bytes())
+                for name, path in sources.items():
+                    write_atomically(folder / name, path.read_bytes())
+            # Last, so that it shows the copies to be all there.
             notes = "".join(f"{note}\n" for note in borrowed.notes)
-            write_atomically(folder / "sources.txt", notes.encode(errors="replace"))
+            write_atomically(folder / SOURCES_NAME, notes.encode(errors="replace"))
         yield
     except BaseException:
         # A run that has logged nothing is discarded, and these copies would block the next try.
@@ -87,8 +95,13 @@ def copied_into(run: RunFolder, borrowed: Borrowed) -> Iterator[None]:
         raise
 
 
-def borrowed_paths(run: RunFolder) -> list[Path]:
-    return sorted((run.path / FOLDER).glob("[0-9]*.h5"))
+def head_start(run: RunFolder, config: Config) -> LearnerRecipe:
+    """A learner that begins with the run's own copies."""
+    folder = run.path / FOLDER
+    if folder.exists() and not (folder / SOURCES_NAME).exists():
+        raise StorageError(f"{run.path} was stopped while it copied its sources; start a new run")
+    policy = load_policy(folder / POLICY_NAME).policy if (folder / POLICY_NAME).exists() else None
+    return LearnerRecipe(config, policy, episodes=sorted(folder.glob("[0-9]*.h5")))
 
 
 def _fitting_logs(run: Path | str, config: Config, borrowed: Borrowed) -> Iterator[_Log]:

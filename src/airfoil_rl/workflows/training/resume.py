@@ -11,9 +11,8 @@ from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.training.borrowing import borrowed_paths
+from airfoil_rl.workflows.training.borrowing import head_start
 from airfoil_rl.workflows.training.course import TrainResult, follow, training_bench
-from airfoil_rl.workflows.training.learners import LearnerRecipe
 from airfoil_rl.workflows.training.schedule import Contest, steps_left
 
 
@@ -52,7 +51,8 @@ def resume(
                 f"{folder.path} has finished its {settings.training.episodes} episodes; "
                 "to go on, raise the number with --set training.episodes=N"
             )
-        recipe = LearnerRecipe(settings, episodes=[*borrowed_paths(folder), *exploring])
+        recipe = head_start(folder, settings)
+        recipe = replace(recipe, episodes=[*recipe.episodes, *exploring])
         if recipe.episodes and not exploring and not folder.learner_path.exists():
             recipe.learn_offline(lambda _: None, folder.learner_path)
         if exploring or folder.learner_path.exists():

@@ -14,9 +14,13 @@ from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.policies import check_fit, find_policy
-from airfoil_rl.workflows.training.borrowing import MOST_S, borrowed_paths, choose_logs, copied_into
+from airfoil_rl.workflows.training.borrowing import (
+    MOST_S,
+    choose_logs,
+    copied_into,
+    head_start,
+)
 from airfoil_rl.workflows.training.course import TrainResult, follow, training_bench
-from airfoil_rl.workflows.training.learners import LearnerRecipe
 from airfoil_rl.workflows.training.schedule import Contest, schedule
 
 
@@ -44,24 +48,24 @@ def train(
     sources = [from_runs] if isinstance(from_runs, Path | str) else from_runs
     if offline and not sources:
         raise ConfigError("--offline learns from logs alone; name their runs with --from")
-    start_from = None
-    if init is not None:
-        found = find_policy(init)
-        start_from = found.policy
-        check_fit(start_from, settings)
-        say(f"Starting from {found.path}.")
+    start = None if init is None else find_policy(init)
+    if start:
+        check_fit(start.policy, settings)
     enable_plugin(settings)
     if not offline:
         (operator or Operator()).check_can_set(settings, settings.training_flows)
         calibration_for(settings)
     borrowed = choose_logs(sources, settings)
+    if start:
+        borrowed.policy_path = start.path
+        borrowed.notes.insert(0, f"Starting from {start.path}.")
     for note in borrowed.notes:
         say(note)
-    if start_from or sources:
+    if start or sources:
         settings = _with_head_start(settings, borrowed.duration_s)
 
     with RunFolder.create(out, settings, "train") as folder, copied_into(folder, borrowed):
-        recipe = LearnerRecipe(settings, start_from, episodes=borrowed_paths(folder))
+        recipe = head_start(folder, settings)
         if sources:
             policy = recipe.learn_offline(say, folder.learner_path)
             recipe = replace(recipe, state=folder.learner_path)
