@@ -27,6 +27,14 @@ class DeviceError(RigError):
     """One failed exchange with a device. The loop rides out a few; the message names the device."""
 
 
+class FrozenTapError(RigError):
+    """A tap whose last `ticks` good-looking readings have turned out to be stale."""
+
+    def __init__(self, message: str, ticks: int = 0) -> None:
+        super().__init__(message)
+        self.ticks = ticks
+
+
 class ValveUnknownError(RigError):
     """The valve could not be confirmed shut."""
 

@@ -85,6 +85,17 @@ def test_a_lasting_sensor_fault_shuts_the_valve_and_names_the_device(
     cut_off_episode(out)
 
 
+def test_frozen_readings_are_saved_as_invalid(rig, blowing, out):
+    with live_run(rig, *blowing) as run:
+        wait_for_the_journal(out, 2000)
+        rig.command("frozen")
+        run.end()
+    rows = cut_off_episode(out).active
+    repeated = (rows["pressure_pa"] == rows["pressure_pa"][rows["skipped"] == 0][-1]).all(axis=1)
+    assert repeated.sum() > 30 and not rows["valid"][repeated].any()
+    assert rows["valid"][~repeated].any()
+
+
 @pytest.mark.parametrize("fault", ["silence valve", "unplug"])
 def test_an_unreachable_valve_ends_with_the_advice_to_close_the_air(rig, blowing, out, fault):
     with live_run(rig, *blowing) as run:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airfoil_rl.config.settings import Config
-from airfoil_rl.errors import RigError
+from airfoil_rl.errors import FrozenTapError
 from airfoil_rl.rig.faults import FEWEST_FAULTY_TICKS
 
 QUIET_PATIENCE = 25
@@ -74,7 +74,8 @@ class FrozenTaps:
         for (position, tap), now_pa in zip(self._taps.items(), pressure_pa.tolist(), strict=True):
             tap.record(now_pa, blowing)
             if max(tap.unexplained_repeats, tap.repeats / QUIET_PATIENCE) >= self._most_ticks:
-                raise RigError(
+                raise FrozenTapError(
                     f"{self._sensors_name}: the tap at x/c {position:g} is frozen "
-                    f"(for {tap.repeats / self._rate_hz:g} s)"
+                    f"(for {tap.repeats / self._rate_hz:g} s)",
+                    tap.repeats,
                 )

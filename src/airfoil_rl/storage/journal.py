@@ -52,6 +52,11 @@ class Journal:
         self._notes.append(note)
         self._write(_NOTE, json.dumps(note).encode())
 
+    def disown(self, ticks: int) -> None:
+        """Mark the last `ticks` valid rows as invalid after all."""
+        valid = np.frombuffer(self._rows, self._start.rows.dtype)["valid"]
+        valid[np.flatnonzero(valid)[::-1][:ticks]] = False
+
     def episode(self, stop_reason: str = "", keep_rows: int | None = None) -> Episode:
         rows = np.frombuffer(bytes(self._rows), self._start.rows.dtype)[:keep_rows]
         return _assemble(self._start, rows, self._notes, stop_reason)

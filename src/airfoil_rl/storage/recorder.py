@@ -63,9 +63,11 @@ class Recorder:
         while self._notes:
             self._journal.add_note(self._notes.popleft())
 
-    def finish(self, stop_reason: str = "") -> Episode:
+    def finish(self, stop_reason: str = "", stale_ticks: int = 0) -> Episode:
+        """The last `stale_ticks` readings that had passed for good are saved as invalid."""
         journal, self._journal = self._journal, None
         assert journal, "no episode is in flight"
+        journal.disown(stale_ticks)
         return journal.finish(stop_reason)
 
     def split(self, ticks: int) -> Episode | None:
