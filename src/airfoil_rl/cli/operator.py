@@ -23,7 +23,7 @@ def terminal_operator(
     if web:
         from airfoil_rl.web.watcher import WebWatcher
 
-        watchers.append(WebWatcher(bind, port, say=view.say))
+        watchers.append(WebWatcher(bind, port, say=view.post))
     return Operator(watchers, confirm=partial(_confirm, view))
 
 

@@ -1,8 +1,10 @@
 """A run's progress: a live panel on a terminal, plain lines elsewhere."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 from rich.console import Console, Group, RenderableType
@@ -26,10 +28,13 @@ SHOWN_S = 1.5
 
 
 class PlainView(Watcher):
+    """Prints on a thread of its own, so that Ctrl-S or a full pipe does not hold up the log."""
+
     def __init__(self, console: Console) -> None:
         self.console = console
         self.status: Status | None = None
         self._controls: Controls | None = None
+        self._printer = ThreadPoolExecutor(1)
         self._warnings_shown = 0
 
     def opened(self, status: Status, controls: Controls) -> None:
@@ -43,7 +48,7 @@ class PlainView(Watcher):
         if self._controls and (failure := output_failure()):
             self._controls.stop(f"{failure}, so the run was stopped")
         for warning in status.warnings[self._warnings_shown :]:
-            self.say(f"Warning: {warning}")
+            self.post(f"Warning: {warning}")
             self._warnings_shown += 1
 
     def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
@@ -58,9 +63,22 @@ class PlainView(Watcher):
             remarks.append(f"{metrics.invalid_ticks} invalid")
         if not summary.complete:
             remarks.append("saved incomplete")
-        self.say(f"{summary.number:4d} {summary.kind:<5} {summary.flow}: {'; '.join(remarks)}")
+        self.post(f"{summary.number:4d} {summary.kind:<5} {summary.flow}: {'; '.join(remarks)}")
+
+    def closed(self, status: Status) -> None:
+        self._in_turn(lambda: None)
+
+    def post(self, text: str) -> None:
+        """Print a line, without waiting for it."""
+        self._printer.submit(self._print, text)
 
     def say(self, text: str) -> None:
+        self._in_turn(partial(self._print, text))
+
+    def _in_turn(self, action: Callable[[], None]) -> None:
+        self._printer.submit(action).result()
+
+    def _print(self, text: str) -> None:
         self.console.print(Text(text), soft_wrap=True)
 
     @contextmanager
@@ -70,7 +88,7 @@ class PlainView(Watcher):
 
 
 class LiveView(PlainView):
-    """Draws on a thread of its own, so that a slow terminal does not hold up the log."""
+    """The same lines, above a panel that redraws itself."""
 
     def __init__(self, console: Console) -> None:
         super().__init__(console)
@@ -83,16 +101,16 @@ class LiveView(PlainView):
         super().updated(status)
         if not self._drawing:
             self._drawing = True
-            self._live.start()
+            self._printer.submit(self._live.start)
 
     def closed(self, status: Status) -> None:
-        self._live.stop()
+        self._in_turn(self._live.stop)
         self._drawing = False
 
     @contextmanager
     def aside(self) -> Iterator[None]:
         self._drawing = True
-        self._live.stop()
+        self._in_turn(self._live.stop)
         yield
         self._drawing = False
 

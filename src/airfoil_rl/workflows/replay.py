@@ -137,6 +137,6 @@ def play_back(episodes: Iterable[Episode], run: Path, watcher: Watcher, speed: f
                 status.add_rows(episode.rows[start : start + chunk_ticks], label.kind)
                 watcher.updated(status)
                 time.sleep(chunk_ticks / loop.rate_hz / speed)
+            watcher.episode_saved(status, EpisodeSummary.of(episode))
         finally:
             watcher.closed(status)
-        watcher.episode_saved(status, EpisodeSummary.of(episode))
