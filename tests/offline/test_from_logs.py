@@ -16,7 +16,7 @@ from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import open_bench
 from airfoil_rl.workflows.replay import review
-from airfoil_rl.workflows.training.borrowing import choose_logs
+from airfoil_rl.workflows.training.borrowing import borrow
 from airfoil_rl.workflows.training.learners import LearnerRecipe
 
 QUICK = {"offline.updates": 80, "training.episodes": 1, "loop.episode_s": 0.6}
@@ -87,7 +87,7 @@ def test_other_conditions_and_repeated_runs_add_nothing(trained, tmp_path):
     run = shutil.copytree(trained.run, tmp_path / "run")
     own = sorted(run.glob("episodes/*"))
     airfoil_rl.evaluate(run, aoa_deg=[8], episodes=1)
-    borrowed = choose_logs([run, run, own[0]], airfoil_rl.load_config("aoa16.yaml"))
+    borrowed = borrow(airfoil_rl.load_config("aoa16.yaml"), None, [run, run, own[0]])
     assert borrowed.paths == own and "Left out 1 episodes" in borrowed.notes[0]
 
 

@@ -1,6 +1,9 @@
 """`run` without the page: its files, and how it ends."""
 
+import os
+import re
 import signal
+import termios
 
 import numpy as np
 import pytest
@@ -56,6 +59,25 @@ def test_a_stop_on_request_is_a_success(rig, holding, tmp_path, number):
     assert rig.bench.volts == 0
     assert f"Stopped by {number.name}" in run.stdout and "Next: airfoil-rl report" in run.stdout
     assert logged(tmp_path / "run")[0][-1].complete
+
+
+def test_a_terminal_held_by_ctrl_s_holds_up_neither_the_log_nor_the_stop(rig, holding, tmp_path):
+    screen, terminal = os.openpty()
+    options = {"stdout": terminal, "env": os.environ | {"TERM": "xterm"}}
+    with os.fdopen(screen, "rb", 0) as shown, live_run(rig, *holding, **options) as run:
+        termios.tcflow(terminal, termios.TCOOFF)
+        files = len(list(tmp_path.glob("run/episodes/*.h5"))) + 3
+        wait_until(lambda: len(list(tmp_path.glob("run/episodes/*.h5"))) >= files, "more files")
+        run.send("group", signal.SIGINT)
+        wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+        termios.tcflow(terminal, termios.TCOON)
+        os.close(terminal)
+        text = b""
+        while b"Next: " not in text:
+            text += shown.read(4096)
+        assert run.end()[0] == 0
+    numbers = [int(number) for number in re.findall(rb"(\d) run ", text)]
+    assert numbers[:files] == list(range(1, files + 1))
 
 
 def test_a_killed_run_keeps_its_rows_without_a_gap(rig, holding, tmp_path):

@@ -62,12 +62,12 @@ class LiveRun:
 
 
 @contextmanager
-def live_run(rig, *words, until_volts=1, **options):
+def live_run(rig, *words, until_volts=1, stdout=subprocess.PIPE, **options):
     """Start the command on the rig, and wait until it has opened the valve."""
     process = subprocess.Popen(
         [COMMAND, *map(str, words), "--config", rig.config_path],
         stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
+        stdout=stdout,
         stderr=subprocess.PIPE,
         text=True,
         process_group=0,

@@ -18,6 +18,7 @@ from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.workflows.episode_choice import in_wind, why_log_does_not_fit
+from airfoil_rl.workflows.policies import check_fit, find_policy
 from airfoil_rl.workflows.replay import review
 from airfoil_rl.workflows.training.learners import LearnerRecipe
 
@@ -44,9 +45,14 @@ class Borrowed:
     policy_path: Path | None = None
 
 
-def choose_logs(runs: Sequence[Path | str], config: Config) -> Borrowed:
-    """Every wind-on episode of these runs or files; a log that cannot serve is refused."""
+def borrow(config: Config, init: Path | str | None, runs: Sequence[Path | str]) -> Borrowed:
+    """The policy, and every wind-on episode of the runs or files. What cannot serve is refused."""
     borrowed = Borrowed()
+    if init is not None:
+        found = find_policy(init)
+        check_fit(found.policy, config)
+        borrowed.policy_path = found.path
+        borrowed.notes.append(f"Starting from {found.path}.")
     taken: set[Path] = set()
     for run in runs:
         logs = list(_fitting_logs(run, config, borrowed))

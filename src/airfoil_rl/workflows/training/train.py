@@ -13,10 +13,9 @@ from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.policies import check_fit, find_policy
 from airfoil_rl.workflows.training.borrowing import (
     MOST_S,
-    choose_logs,
+    borrow,
     copied_into,
     head_start,
 )
@@ -48,20 +47,14 @@ def train(
     sources = [from_runs] if isinstance(from_runs, Path | str) else from_runs
     if offline and not sources:
         raise ConfigError("--offline learns from logs alone; name their runs with --from")
-    start = None if init is None else find_policy(init)
-    if start:
-        check_fit(start.policy, settings)
     enable_plugin(settings)
     if not offline:
         (operator or Operator()).check_can_set(settings, settings.training_flows)
         calibration_for(settings)
-    borrowed = choose_logs(sources, settings)
-    if start:
-        borrowed.policy_path = start.path
-        borrowed.notes.insert(0, f"Starting from {start.path}.")
+    borrowed = borrow(settings, init, sources)
     for note in borrowed.notes:
         say(note)
-    if start or sources:
+    if borrowed.policy_path or sources:
         settings = _with_head_start(settings, borrowed.duration_s)
 
     with RunFolder.create(out, settings, "train") as folder, copied_into(folder, borrowed):
