@@ -71,6 +71,8 @@ class FrozenTaps:
         self._taps = {position: _Tap(self._most_ticks / 2) for position in config.rig.tap_positions}
 
     def record(self, pressure_pa: NDArray[np.float64], blowing: bool) -> None:
+        if math.isinf(self._most_ticks):
+            return
         for (position, tap), now_pa in zip(self._taps.items(), pressure_pa.tolist(), strict=True):
             tap.record(now_pa, blowing)
             if max(tap.unexplained_repeats, tap.repeats / QUIET_PATIENCE) >= self._most_ticks:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
+from airfoil_rl.storage.datasets import read_dataset, write_dataset
 from airfoil_rl.storage.episode import Episode, Label, Note
 from airfoil_rl.storage.files import hdf5_image, open_hdf5
 from airfoil_rl.storage.policies import read_policy, write_policy
@@ -32,8 +33,6 @@ _DERIVED = {
 # A run's files repeat the same few texts.
 _parse_config = lru_cache(maxsize=32)(Config.model_validate_json)
 _parse_calibration = lru_cache(maxsize=32)(Calibration.model_validate_json)
-# Describing the row's type to HDF5 takes longer than reading an episode's rows.
-_hdf5_type = lru_cache(maxsize=32)(h5py.h5t.py_create)
 
 
 def episode_bytes(episode: Episode) -> bytes:
@@ -45,8 +44,8 @@ def episode_bytes(episode: Episode) -> bytes:
         _add_dataset(file, "reward", episode.reward, *_DERIVED["reward"])
         _add_observations(file, episode)
         _add_dataset(file, "tap_x_over_c", np.array(episode.label.taps), "1", "columns of cp")
-        file["lead_in"] = episode.rows[: episode.lead_in_ticks]
-        file["closing"] = episode.rows[-1:]
+        write_dataset(file, "lead_in", episode.rows[: episode.lead_in_ticks])
+        write_dataset(file, "closing", episode.rows[-1:])
         if episode.policy:
             write_policy(file.create_group("policy"), episode.policy)
     return image.getvalue()
@@ -58,11 +57,11 @@ def read_episode(path: Path, image: io.BytesIO | None = None, *, weights: bool =
         attributes = file.attrs
         label = _read_label(attributes)
         dtype = row_dtype(len(label.taps))
-        reward = _read(file, "reward", np.dtype("f4"))
+        reward = read_dataset(file, "reward", np.dtype("f4"))
         active = np.empty(len(reward), dtype)
         for name in COLUMNS:
-            active[name] = _read(file, name, dtype[name].base)
-        lead_in, closing = (_read(file, name, dtype) for name in ("lead_in", "closing"))
+            active[name] = read_dataset(file, name, dtype[name].base)
+        lead_in, closing = (read_dataset(file, name, dtype) for name in ("lead_in", "closing"))
         complete = bool(attributes["complete"])
         return Episode(
             label,
@@ -121,14 +120,4 @@ def _add_observations(file: h5py.File, episode: Episode) -> None:
 
 
 def _add_dataset(file: h5py.File, name: str, data: NDArray[Any], unit: str, meaning: str) -> None:
-    dataset = file.create_dataset(name, data=data)
-    dataset.attrs["units"] = unit
-    dataset.attrs["description"] = meaning
-
-
-def _read(file: h5py.File, name: str, dtype: np.dtype[Any]) -> NDArray[Any]:
-    # h5py's Dataset wrapper would cost several times the read itself.
-    dataset = h5py.h5d.open(file.id, name.encode())
-    values = np.empty(dataset.shape, dtype)
-    dataset.read(h5py.h5s.ALL, h5py.h5s.ALL, values, _hdf5_type(dtype))
-    return values
+    write_dataset(file, name, data, units=unit, description=meaning)
