@@ -83,6 +83,7 @@ def test_pause_resume_notes_guards_and_stop(rig, holding, tmp_path):
 def test_the_run_outlives_bad_clients_and_its_server(rig, holding, tmp_path):
     with served_run(rig, *holding) as run:
         api = run.api
+        wait_until(lambda: api.status().get("tick"), "the first readings")
         with api.deaf_client(), ThreadPoolExecutor(9) as clients:
             replies = clients.map(lambda _: api.call("GET", "/api/live"), range(45))
             assert any(code == 200 and body["trace"]["cp"] for code, body in list(replies))
