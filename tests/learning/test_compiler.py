@@ -41,3 +41,20 @@ def test_arithmetic_after_a_change_sees_it_and_earlier_results_survive_it():
 
     Compiled(function, np.ones(2, "f4"))(np.array([1, 2]))
     assert (first.tolist(), second.tolist()) == ([2, 3], [12, 13])
+
+
+def test_slopes_through_slices_logarithms_and_clamps_equal_torchs_own():
+    weights = torch.linspace(0.1, 2, 12).view(3, 4).requires_grad_()
+    slope = torch.zeros(3, 4)
+
+    def function(gain):
+        loss = (gain * (weights * weights)[:, 1:-1].log().clamp(-1, 0.9)).mean()
+        slope.copy_(torch.autograd.grad(loss, weights)[0])
+
+    gain = np.arange(1, 7, dtype="f4").reshape(3, 2)
+    function(torch.from_numpy(gain))
+    expected = slope.clone()
+    assert expected.count_nonzero() == 2, "the rest are sliced off or clamped"
+    slope.zero_()
+    Compiled(function, np.zeros_like(gain))(gain)
+    torch.testing.assert_close(slope, expected)

@@ -80,7 +80,8 @@ class _Recorder(TorchDispatchMode):
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None
     ) -> Any:
         name, options = func.overloadpacket.__name__, kwargs or {}
-        if name.endswith("_"):
+        # The gradient of a clamp joins two masks in place, and nothing else sees them.
+        if name.endswith("_") and name != "logical_and_":
             self._note_change(name, args, options)
             return args[0] if isinstance(args[0], Tensor) else None
 

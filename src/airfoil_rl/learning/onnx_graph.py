@@ -120,6 +120,14 @@ def _split_evenly(g: Graph, x: Value, size: int, axis: int = 0) -> list[str]:
     )
 
 
+def _slice_backward(
+    g: Graph, slope: Value, whole: Shape, axis: int, start: int, end: int, step: int
+) -> str:
+    assert step == 1
+    before, stop, _ = slice(start, end).indices(whole[axis])
+    return g("Pad", slope, [before, whole[axis] - stop], 0.0, [axis])
+
+
 def _relu_backward(g: Graph, slope: Value, output: Value, threshold: float) -> str:
     # So steep a ramp is a step, and several times faster than Sign or Where.
     return g("Mul", slope, g("HardSigmoid", output, alpha=1e30, beta=0.0))
@@ -145,6 +153,12 @@ SAME_OPERANDS = {
     "clone": "Identity",
     "detach": "Identity",
     "div": "Div",
+    "ge": "GreaterOrEqual",
+    "gt": "Greater",
+    "le": "LessOrEqual",
+    "log": "Log",
+    "logical_and_": "And",
+    "lt": "Less",
     "maximum": "Max",
     "minimum": "Min",
     "mm": "Gemm",
@@ -155,6 +169,7 @@ SAME_OPERANDS = {
     "sub": "Sub",
     "t": "Transpose",
     "tanh": "Tanh",
+    "where": "Where",
 }
 TO_SHAPE = {"expand": "Expand", "squeeze": "Reshape", "unsqueeze": "Reshape", "view": "Reshape"}
 FILLED = {"ones_like": 1.0, "zeros": 0.0}
@@ -169,7 +184,9 @@ REWRITTEN: dict[str, Callable[..., str | list[str]]] = {
     "native_layer_norm": _layer_norm,
     "native_layer_norm_backward": _layer_norm_backward,
     "rsub": lambda g, x, y: g("Sub", y, x),
+    "scalar_tensor": lambda g, value, **_: g.name(value),
     "slice": lambda g, x, axis, start, end: g("Slice", x, [start], [end], [axis]),
+    "slice_backward": _slice_backward,
     "split": _split_evenly,
     "split_with_sizes": lambda g, x, sizes, axis=0: g.several(
         len(sizes), "Split", x, sizes, axis=axis

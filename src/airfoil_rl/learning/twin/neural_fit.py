@@ -1,5 +1,6 @@
 """Trains the neural twin's actor and critic together, by the squared error of their free run."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,10 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import solve_toeplitz, sqrtm
 from torch import Tensor
+from torch.nn.functional import mse_loss
 
+from airfoil_rl.learning.compiler import Compiled
+from airfoil_rl.learning.networks import Adam
 from airfoil_rl.learning.twin.records import Array, Logs, Record, spans
 from airfoil_rl.rig.sim.neural_model import (
     BOUNDS,
@@ -28,9 +32,48 @@ CHAINS = 96
 UNROLLED_STEPS = 20
 RESTART_SHARE = 0.2
 LEARNING_RATE = 0.01
+WARMING_SHARE = 0.1
 WEIGHT_DECAY = 0.1
 NOISE_LEVELS = 8
 NOISE_ORDER = 6
+
+
+class _Network:
+    """The twin's weights as one flat tensor, and where each of its chains has got to."""
+
+    def __init__(self, inputs: int, taps: int, rng: np.random.Generator) -> None:
+        # The critic's last layer is small, so that training starts near a no-change forecast.
+        layers = {
+            "actor_{}_0": (inputs, HIDDEN, 1),
+            "actor_{}_1": (HIDDEN, CODE, 1),
+            "critic_{}_0": (inputs + CODE, HIDDEN, 1),
+            "critic_{}_1": (HIDDEN, taps, 0.05),
+        }
+        arrays = {}
+        for name, (ins, outs, gain) in layers.items():
+            arrays[name.format("weight")] = gain * rng.uniform(-1, 1, (ins, outs)) / ins**0.5
+            arrays[name.format("bias")] = np.zeros(outs)
+        flat = np.concatenate([array.ravel() for array in arrays.values()])
+        self._shapes = {name: array.shape for name, array in arrays.items()}
+        self._weights = torch.tensor(flat, dtype=torch.float32, requires_grad=True)
+        self.optimiser = Adam(self._weights, 0.0, WEIGHT_DECAY)
+        self.past = torch.full((CHAINS, CP_STEPS * taps), 0.5)
+
+    def parts(self) -> dict[str, Tensor]:
+        pieces = self._weights.split_with_sizes([math.prod(each) for each in self._shapes.values()])
+        return {
+            name: piece.view(shape)
+            for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)
+        }
+
+    def learn(self, drive: Tensor, target: Tensor, counts: Tensor) -> None:
+        """Run every chain on, and make one update. The rows go by step, then by chain."""
+        weights, past, outputs = self.parts(), self.past, []
+        for inputs in torch.split(drive, CHAINS):
+            outputs.append(predict(weights, past, inputs, torch))
+            past = torch.cat((outputs[-1], past[:, : -target.shape[1]]), dim=1)
+        self.optimiser.step(mse_loss(counts * torch.cat(outputs), counts * target))
+        self.past.copy_(past.detach())
 
 
 def fit_neural(logs: Logs, seed: int) -> tuple[NeuralModel, list[Array]]:
@@ -75,34 +118,32 @@ def _train(model: NeuralModel, logs: Logs, rng: np.random.Generator) -> dict[str
     torch.set_num_threads(1)
     step, taps = model.step_ticks, len(logs.taps)
     scaled = (np.concatenate([each.cp for each in logs.records]) - model.cp_offset) / model.cp_span
-    target = torch.tensor(scaled.clip(*BOUNDS), dtype=torch.float32)
-    drive = torch.tensor(np.concatenate([_drive(model, logs, r) for r in logs.records])).float()
+    target = scaled.clip(*BOUNDS).astype(np.float32)
+    drive = np.concatenate([_drive(model, logs, each) for each in logs.records], dtype=np.float32)
     fitted = np.concatenate([record.fitted for record in logs.records])
-    counts = torch.tensor(fitted, dtype=torch.float32)[:, None]
+    tables = drive, target, fitted[:, None].astype(np.float32)
     behind, ahead = step * np.arange(CP_STEPS), step * np.arange(1, UNROLLED_STEPS + 1)
     starts = spans(fitted, behind[-1]) + behind[-1]
 
-    weights = _initial_weights(CP_STEPS * taps + drive.shape[1], taps, rng)
-    optimiser = torch.optim.AdamW(weights.values(), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, LEARNING_RATE, UPDATES, pct_start=0.1)
-    at, past = np.full(CHAINS, -1), torch.zeros(CHAINS, CP_STEPS * taps)
-    for _ in range(UPDATES):
+    network = _Network(CP_STEPS * taps + drive.shape[1], taps, rng)
+    any_ticks = np.zeros(UNROLLED_STEPS * CHAINS, int)
+    learn = Compiled(network.learn, *(table[any_ticks] for table in tables))
+    at, past = np.full(CHAINS, -1), network.past.numpy()
+    for update in range(UPDATES):
         restart = (rng.random(CHAINS) < RESTART_SHARE) | (at < 0) | ~fitted[at]
         at[restart] = rng.choice(starts, restart.sum())
-        past[restart] = target[at[restart, None] - behind].flatten(1)
+        past[restart] = target[at[restart, None] - behind].reshape(-1, past.shape[1])
         ticks = (at + ahead[:, None]) % len(fitted)
-        outputs = []
-        for inputs in drive[ticks]:
-            outputs.append(predict(weights, past, inputs, torch))
-            past = torch.cat((outputs[-1], past[:, :-taps]), dim=1)
-        loss = (counts[ticks] * (torch.stack(outputs) - target[ticks]) ** 2).mean()
-        optimiser.zero_grad()
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(weights.values(), 0.01)
-        optimiser.step()
-        schedule.step()
-        at, past = ticks[-1], past.detach()
-    return {name: tensor.detach().double().numpy() for name, tensor in weights.items()}
+        network.optimiser.rate.fill_(_rate(update / UPDATES))
+        learn(*(table.take(ticks.ravel(), axis=0) for table in tables))
+        at = ticks[-1]
+    return {name: tensor.detach().double().numpy() for name, tensor in network.parts().items()}
+
+
+def _rate(done: float) -> float:
+    """Half a cosine up, and a longer half down."""
+    angle = np.interp(done, (0, WARMING_SHARE, 1), (-np.pi, 0, np.pi))
+    return float(LEARNING_RATE * (1 + np.cos(angle)) / 2)
 
 
 def _drive(model: NeuralModel, logs: Logs, record: Record) -> Array:
@@ -113,21 +154,6 @@ def _drive(model: NeuralModel, logs: Logs, record: Record) -> Array:
     windows = sliding_window_view(step_means, (COMMAND_STEPS - 1) * step + 1)[:, ::step]
     condition = np.tile(flow_inputs(record.flow, model.flow_centre), (len(windows), 1))
     return np.column_stack((command_inputs(windows), condition))
-
-
-def _initial_weights(inputs: int, taps: int, rng: np.random.Generator) -> dict[str, Tensor]:
-    """The critic's last layer is small, so that training starts near a no-change forecast."""
-    layers = {
-        "actor_{}_0": (inputs, HIDDEN, 1),
-        "actor_{}_1": (HIDDEN, CODE, 1),
-        "critic_{}_0": (inputs + CODE, HIDDEN, 1),
-        "critic_{}_1": (HIDDEN, taps, 0.05),
-    }
-    arrays = {}
-    for name, (ins, outs, gain) in layers.items():
-        arrays[name.format("weight")] = gain * rng.uniform(-1, 1, (ins, outs)) / ins**0.5
-        arrays[name.format("bias")] = np.zeros(outs)
-    return {name: torch.tensor(array).float().requires_grad_() for name, array in arrays.items()}
 
 
 def _with_noise(model: NeuralModel, logs: Logs, mean: Array) -> NeuralModel:

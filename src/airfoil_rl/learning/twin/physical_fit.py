@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import approx_fprime, least_squares
 from scipy.signal import lfilter
 
 from airfoil_rl.config.flow import Flow, Wing, cmu_per_mps2
@@ -17,6 +18,7 @@ GUESSES = 200
 GUESS_SPREAD = 0.17
 # Survivors of the round before, their evaluations, the step's coarseness, seconds of logs.
 ROUNDS = ((6, 8, 4, 25), (2, 12, 3, math.inf), (1, 10, 1, math.inf))
+SLOPE_COARSENESS = 4
 PRIOR_WEIGHT = 0.01
 """Moving a parameter over its whole range costs as much as this error, in deviations of Cp."""
 SURFACE_PRIOR_WEIGHT = 0.003
@@ -81,8 +83,12 @@ def fit_physical(logs: Logs, seed: int) -> SimSettings:
     ranked = [USUAL, *sorted(guesses, key=lambda shares: np.sum(problem.errors(shares) ** 2))]
     for survivors, evaluations, coarseness, length_s in ROUNDS:
         problem = _Problem(logs, coarseness, length_s)
+        # Slopes cost a run for each parameter, and rough ones lead to the same place.
+        slopes = partial(approx_fprime, f=_Problem(logs, SLOPE_COARSENESS, length_s).errors)
         fits = [
-            least_squares(problem.errors, start, bounds=(0, 1), ftol=1e-3, max_nfev=evaluations)
+            least_squares(
+                problem.errors, start, slopes, bounds=(0, 1), ftol=1e-3, max_nfev=evaluations
+            )
             for start in ranked[:survivors]
         ]
         ranked = [fit.x for fit in sorted(fits, key=lambda fit: fit.cost)]

@@ -13,7 +13,7 @@ from scipy.signal import lfilter
 from scipy.special import expit
 
 from airfoil_rl.config.flow import Wing, cmu_per_mps2
-from airfoil_rl.config.sim import SimSettings, SimValve
+from airfoil_rl.config.sim import SimBlowing, SimSettings, SimValve
 from airfoil_rl.learning.twin.records import Array, Record
 from airfoil_rl.rig.sim.sensors import tap_delay_s
 from airfoil_rl.rig.sim.stepping import STEP_S, lag_share, oscillator_pole
@@ -31,8 +31,10 @@ class Response:
         self._tick_edges_s = np.arange(len(record.volts) + 1) / rate_hz
         step_s = coarseness * STEP_S
         self._step_edges_s = np.arange(math.ceil(self._tick_edges_s[-1] / step_s) + 1) * step_s
-        # Most of a Jacobian's trials leave the valve as it was.
+        self._moves = np.diff(record.volts, prepend=np.nan) != 0
+        # Most of a Jacobian's trials leave the valve as it was, and many the blowing too.
         self._jet_mps = lru_cache(maxsize=8)(self._jet_of)
+        self._rise_deg = lru_cache(maxsize=8)(self._rise_of)
 
     def separation(
         self, settings: SimSettings, taps: Sequence[float], gust_deg: Array | float = 0.0
@@ -40,7 +42,7 @@ class Response:
         """What each tap's sensor sees of it, at each tick. `gust_deg` has a value for each step."""
         flow = self.record.flow
         unblown_deg = flow.aoa_deg - settings.stall.angle_deg
-        excess_deg = unblown_deg + gust_deg - self._rise_deg(settings)
+        excess_deg = unblown_deg + gust_deg - self._rise_deg(settings.valve, settings.blowing)
         start = float(expit(unblown_deg / settings.stall.width_deg))
         change = self._lag(self._stall(settings, excess_deg, start) - start, settings.sensors.lag_s)
         times_s = self._tick_edges_s[:-1]
@@ -58,14 +60,15 @@ class Response:
 
     def _jet_of(self, settings: SimValve) -> Array:
         valve = Valve(settings)
-        tick_mps = np.array([0.0, *map(valve.move, self.record.volts.tolist())])
+        moved_mps = np.array([0.0, *map(valve.move, self.record.volts[self._moves].tolist())])
+        tick_mps = moved_mps[np.append(0, np.cumsum(self._moves))]
         travel_m = np.cumsum(tick_mps) * self._tick_edges_s[1]
         step_m = np.diff(np.interp(self._step_edges_s, self._tick_edges_s, travel_m))
         return self._lag(step_m / self._step_edges_s[1], settings.lag_s)
 
-    def _rise_deg(self, settings: SimSettings) -> Array:
-        blowing, chord_s = settings.blowing, self._chord_s
-        jet_mps, to_cmu = self._jet_mps(settings.valve), cmu_per_mps2(self._wing, self.record.flow)
+    def _rise_of(self, valve: SimValve, blowing: SimBlowing) -> Array:
+        chord_s = self._chord_s
+        jet_mps, to_cmu = self._jet_mps(valve), cmu_per_mps2(self._wing, self.record.flow)
         pole = oscillator_pole(blowing.best_f_plus / chord_s, blowing.quality) ** self._coarseness
         gain = pole.imag / math.sqrt(blowing.quality**2 - 0.25)
         band_mps = lfilter([0, gain, -gain], [1, -2 * pole.real, abs(pole) ** 2], jet_mps)
@@ -78,8 +81,8 @@ class Response:
         stall = settings.stall
         separate = self._share(stall.separate_chords * self._chord_s)
         reattach = self._share(stall.reattach_chords * self._chord_s)
-        into_stall = expit(excess_deg / stall.width_deg).tolist()
-        out_of_stall = expit((excess_deg + stall.hysteresis_deg) / stall.width_deg).tolist()
+        into_stall = expit(excess_deg / stall.width_deg).data
+        out_of_stall = expit((excess_deg + stall.hysteresis_deg) / stall.width_deg).data
         history = [separation]
         for least, most in zip(into_stall, out_of_stall, strict=True):
             if most < separation:
@@ -87,7 +90,7 @@ class Response:
             elif least > separation:
                 separation += separate * (least - separation)
             history.append(separation)
-        return np.array(history, float)
+        return np.fromiter(history, float, len(history))
 
     def _share(self, time_constant_s: float) -> float:
         return lag_share(time_constant_s / self._coarseness)

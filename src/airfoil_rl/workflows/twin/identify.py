@@ -9,6 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
 
+from threadpoolctl import threadpool_limits
+
 from airfoil_rl.config.loading import dump_config
 from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config, Training
@@ -97,11 +99,13 @@ def identify(
         )
 
     twins = []
-    for name in _models_to_fit(model, logs, say):
-        say(f"Fitting the {name} model...")
-        twins.append(
-            _physical(logs, seed) if name == "physical" else _neural(logs, seed, weights_path)
-        )
+    # These matrices are small: more threads only spin, and beside other work take far longer.
+    with threadpool_limits(1, "blas"):
+        for name in _models_to_fit(model, logs, say):
+            say(f"Fitting the {name} model...")
+            twins.append(
+                _physical(logs, seed) if name == "physical" else _neural(logs, seed, weights_path)
+            )
     chosen, reason = _choose(twins, model)
     if not (explained := chosen.judgement.explained) >= LEAST_EXPLAINED:
         raise AirfoilError(
