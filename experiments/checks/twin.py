@@ -53,18 +53,18 @@ def record(rig: Config, out: Path, ordinary: bool) -> None:
 
 
 def first_try(rig: Config, folder: Path, model: str, episodes: int) -> tuple[bool, str]:
-    began_s = time.process_time()
+    began_s = time.monotonic()
     try:
         twin = identify(folder / "logs", folder / f"{model}.yaml", model=model)
     except AirfoilError as error:
         return False, str(error)
-    fit_s = time.process_time() - began_s
+    fit_s = time.monotonic() - began_s
     overrides = {"training.episodes": episodes, "agent.updates_per_s": rig.agent.updates_per_s}
     trained = train(twin.path, folder / model, overrides=overrides)
     (on_twin,) = trained.best.values()
     on_rig = evaluate(trained.run, rig, out=folder / f"{model}-on-rig")[0].metrics
     return on_rig.good, (
-        f"{twin.chosen.model} twin in {fit_s:.0f} CPU s, "
+        f"{twin.chosen.model} twin in {fit_s:.0f} s, "
         f"held-out error {twin.chosen.judgement.rms_error_cp:.3f}; "
         f"attached/command {on_twin.attached_fraction:.3f}/{on_twin.command_fraction:.2f} on the "
         f"twin, {on_rig.attached_fraction:.3f}/{on_rig.command_fraction:.2f} on the rig"

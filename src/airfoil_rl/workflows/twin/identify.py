@@ -1,31 +1,21 @@
 """Fit a twin of a rig to its logs, judge it, and write a config that trains on it."""
 
-import hashlib
-import io
 import os
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, get_args
 
-from threadpoolctl import threadpool_limits
-
 from airfoil_rl.config.loading import dump_config
 from airfoil_rl.config.paths import typed_path
 from airfoil_rl.config.settings import Config, Training
-from airfoil_rl.config.sim import SimSettings
-from airfoil_rl.config.twin import NeuralSettings
 from airfoil_rl.config.twin_choice import ModelChoice
 from airfoil_rl.errors import AirfoilError, ConfigError
-from airfoil_rl.learning.twin import physical_fit
 from airfoil_rl.learning.twin.excitation import weakness
-from airfoil_rl.learning.twin.physical_noise import with_noise
-from airfoil_rl.learning.twin.records import Array, Logs
-from airfoil_rl.storage.files import hdf5_image
+from airfoil_rl.learning.twin.records import Logs
 from airfoil_rl.storage.new_files import check_new, write_new
 from airfoil_rl.task.reward_plugin import without_plugin
-from airfoil_rl.workflows.twin.judging import Judgement, judge
+from airfoil_rl.workflows.twin.fitting import Twin, fit_twins
 from airfoil_rl.workflows.twin.logs import gather
 
 LEAST_EXPLAINED = 0.5
@@ -33,17 +23,6 @@ NEURAL_LEAD = 0.03
 """How much more of the variance the network must explain. Under feedback the commands betray the
 gusts, so it can lead by a point or so while being much the worse model of any other commands."""
 _RECORD_BETTER = "Record logs with `train --set training.excite=true`, as excite.yaml does."
-
-
-@dataclass(frozen=True, eq=False)
-class Twin:
-    model: str
-    rig: SimSettings | NeuralSettings
-    weights: bytes
-    """The file that a neural rig names."""
-    free_runs: list[Array]
-    judgement: Judgement
-    fit_s: float
 
 
 @dataclass(frozen=True)
@@ -98,14 +77,7 @@ def identify(
             + _RECORD_BETTER
         )
 
-    twins = []
-    # These matrices are small: more threads only spin, and beside other work take far longer.
-    with threadpool_limits(1, "blas"):
-        for name in _models_to_fit(model, logs, say):
-            say(f"Fitting the {name} model...")
-            twins.append(
-                _physical(logs, seed) if name == "physical" else _neural(logs, seed, weights_path)
-            )
+    twins = fit_twins(logs, model, seed, weights_path, say)
     chosen, reason = _choose(twins, model)
     if not (explained := chosen.judgement.explained) >= LEAST_EXPLAINED:
         raise AirfoilError(
@@ -157,56 +129,6 @@ def _distinct(runs: Sequence[Path | str]) -> list[Path]:
     return [
         path for whole, path in paths.items() if whole.parent.parent not in paths or whole.is_dir()
     ]
-
-
-def _models_to_fit(model: ModelChoice, logs: Logs, say: Callable[[str], None]) -> list[str]:
-    problem = next(filter(None, (SimSettings().flow_problem(r.flow) for r in logs.records)), None)
-    if problem and model == "physical":
-        raise ConfigError(f"There can be no physical twin: {problem}. Use --model neural.")
-    if model != "auto":
-        return [model]
-    if problem:
-        say(f"There can be no physical twin: {problem}.")
-        return ["neural"]
-    return ["physical", "neural"]
-
-
-def _physical(logs: Logs, seed: int) -> Twin:
-    began_s = time.monotonic()
-    fitted = with_noise(physical_fit.fit_physical(logs, seed), logs, seed)
-    rig = SimSettings.model_validate(_rounded(fitted.model_dump()) | {"taps": logs.taps})
-    free_runs = [physical_fit.free_run(rig, logs, record) for record in logs.records]
-    return Twin("physical", rig, b"", free_runs, judge(logs, free_runs), time.monotonic() - began_s)
-
-
-def _neural(logs: Logs, seed: int, path: Path) -> Twin:
-    began_s = time.monotonic()
-    from airfoil_rl.learning.twin.neural_fit import fit_neural
-
-    model, free_runs = fit_neural(logs, seed)
-    image = io.BytesIO()
-    with hdf5_image(image, "twin") as file:
-        file.update(model.arrays())
-    weights = image.getvalue()
-    rig = NeuralSettings(
-        weights=Path(path.name),
-        sha256=hashlib.sha256(weights).hexdigest(),
-        taps=logs.taps,
-        rate_hz=logs.task.rate_hz,
-        max_volts=logs.task.max_volts,
-        conditions=tuple(record.flow for record in logs.records),
-    )
-    judgement = judge(logs, free_runs)
-    return Twin("neural", rig, weights, free_runs, judgement, time.monotonic() - began_s)
-
-
-def _rounded(value: Any) -> Any:
-    """To more digits than a fit determines, and few enough to read."""
-    if isinstance(value, dict):
-        return {key: each if key == "stations" else _rounded(each) for key, each in value.items()}
-    if isinstance(value, tuple):
-        return tuple(map(_rounded, value))
-    return float(f"{value:.4g}") if isinstance(value, float) else value
 
 
 def _choose(twins: list[Twin], asked: ModelChoice) -> tuple[Twin, str]:
