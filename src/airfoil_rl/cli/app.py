@@ -1,5 +1,7 @@
 """The `airfoil-rl` command. Each command imports its workflow when called, to start fast."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -24,6 +26,8 @@ from airfoil_rl.cli import (
 from airfoil_rl.cli.streams import guard_streams, output_failure
 from airfoil_rl.config.paths import with_slashes
 from airfoil_rl.errors import AirfoilError, Stopped
+
+COLLECT_AFTER_OBJECTS = 20_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -69,6 +73,9 @@ def _options(
 
 
 def main() -> None:
+    # Searching the imports for garbage, as they load and again at exit, took a fifth of a command.
+    gc.set_threshold(COLLECT_AFTER_OBJECTS)
+    atexit.register(gc.freeze)
     guard_streams()
     sys.argv[1:] = map(with_slashes, sys.argv[1:])
     try:
