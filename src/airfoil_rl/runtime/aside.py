@@ -22,7 +22,8 @@ Result = TypeVar("Result")
 @contextmanager
 def aside(job: Callable[[], Result], name: str) -> Iterator[Callable[[], Result]]:
     """Start the job in a process that ends with the block. Yields a call that waits for it."""
-    child = start_child(__name__, (job, name), replies=True)
+    # As bytes, so that we do not wait here while the child imports what the job needs.
+    child = start_child(__name__, (pickle.dumps(job), name), replies=True)
     assert child.stdout
     replies = child.stdout
 
@@ -46,7 +47,7 @@ def main() -> None:
     job, name = receive_setup()
     on_parent_death(lambda: os._exit(1))
     try:
-        outcome = job()
+        outcome = pickle.loads(job)()
     except Exception as error:
         outcome = as_report(error, name)
     sys.stdout.buffer.write(pickle.dumps(outcome))
