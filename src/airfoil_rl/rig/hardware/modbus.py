@@ -8,7 +8,7 @@ from airfoil_rl.config.sensors import ModbusSensors
 from airfoil_rl.config.valves import ModbusValve
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.devices import NO_WATCHDOG, Finding, Sample, Sensors, Valve
-from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, READ_INPUT, Request
+from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, READ_INPUT, Refusal, Request
 from airfoil_rl.rig.hardware.modbus_rtu import RtuConnection
 from airfoil_rl.rig.hardware.modbus_tcp import TcpConnection
 
@@ -89,8 +89,8 @@ class RegisterValve(Valve):
         settings = self._settings
         try:
             words = self._unit.ask(Request.read(READ_HOLDING, settings.address, settings.width))
-        except DeviceError:
-            return False  # Some outputs cannot be read; the write's echo then stands.
+        except Refusal:
+            return False  # Some outputs cannot be read; the write's acknowledgement then stands.
         return not abs(settings.volts(words)) <= SHUT_TOLERANCE_VOLTS
 
     def inspect(self) -> list[Finding]:

@@ -18,6 +18,10 @@ REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: 
 logging.getLogger("pymodbus").addHandler(logging.NullHandler())
 
 
+class Refusal(DeviceError):
+    """An exception reply, which only a device that is there can give."""
+
+
 class Request(NamedTuple):
     pdu: bytes
     reply_start: bytes
@@ -48,7 +52,7 @@ class Request(NamedTuple):
     def words_in(self, reply: bytes) -> tuple[int, ...]:
         """The registers in the reply to a read; none for a write."""
         if len(reply) == 2 and reply[0] == self.function | REFUSED:
-            raise DeviceError(
+            raise Refusal(
                 f"function {self.function} at register {self.address} was refused "
                 f"({REFUSALS.get(reply[1], f'exception {reply[1]}')})"
             )

@@ -41,11 +41,16 @@ def retry(attempt: Callable[[], None], until: float) -> None:
         time.sleep(RETRY_PAUSE_S)
 
 
+def confirm_shut(valve: Valve) -> None:
+    with naming(valve):
+        if valve.reads_back_open():
+            raise DeviceError("it took 0 V but reads back another value")
+
+
 def shut_once(valve: Valve) -> None:
     with naming(valve):
         valve.write(0.0)
-        if valve.reads_back_open():
-            raise DeviceError("it took 0 V but reads back another value")
+    confirm_shut(valve)
 
 
 def shut_for_sure(valve: Valve) -> None:
@@ -120,6 +125,10 @@ class HardwareRig(Rig):
             if not 0 <= volts <= self._top_volts:
                 raise DeviceError(f"the command {volts:g} V is out of range, and was not sent")
             self._valve.write(float(volts))
+
+    def confirm_shut(self) -> None:
+        """Just after a write of 0 V, ask once for evidence of it; else raise DeviceError."""
+        confirm_shut(self._valve)
 
     def shut(self) -> None:
         shut_for_sure(self._valve)
