@@ -1,12 +1,12 @@
 """From a config's name to checked settings: `extends`, `--set` and the bundled configs."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airfoil_rl.config.paths import reading, typed_path
+from airfoil_rl.config.paths import followed_path, portable_path, reading, typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.validation import Origins, origins_in, validated
 from airfoil_rl.config.yaml_text import MAX_DEPTH, dump_yaml, parse_yaml, read_yaml
@@ -46,8 +46,16 @@ def load_config(source: ConfigSource, overrides: Overrides = ()) -> Config:
     return validated(Config, data, origins)
 
 
-def dump_config(config: Config) -> str:
-    return dump_yaml(config.model_dump(mode="json"))
+def dump_config(config: Config, folder: Path | None = None) -> str:
+    """As YAML. For a file that will lie in `folder`, the lab's files are named relative to it."""
+    data = config.model_dump(mode="json")
+    return dump_yaml(_with_files(data, partial(portable_path, folder=folder)) if folder else data)
+
+
+def with_files_followed(config: Config, kept_in: Path) -> Config:
+    """A config from inside a stored file, naming the files of the lab where that now lies."""
+    data = _with_files(config.model_dump(mode="json"), partial(followed_path, kept_in=kept_in))
+    return Config.model_validate(data)
 
 
 def find_config(name: Path | str, named_in: Path | None = None) -> Path:
@@ -89,7 +97,9 @@ def _file_layers(path: Path) -> Iterator[_Layer]:
             for key, value in document.data.items()
             if value is not None or key == "seed" or key not in Config.model_fields
         }
-        yield _Layer(_with_files_beside(data, path.parent), origins_in(document, path))
+        is_a_runs = path.name == "config.yaml" and path.with_name("episodes").is_dir()
+        locate = partial(followed_path if is_a_runs else _beside, kept_in=path.parent)
+        yield _Layer(_with_files(data, locate), origins_in(document, path))
         if parent is None:
             return
         if not isinstance(parent, str):
@@ -112,7 +122,7 @@ def _override_layer(overrides: Overrides) -> _Layer:
             value = {key: value}
         data = _merge(data, value, replace_changed_kinds=False)
     origins |= dict.fromkeys(_leaves(data), "--set")
-    return _Layer(_with_files_beside(data, Path()), origins)
+    return _Layer(_with_files(data, Path.resolve), origins)
 
 
 def _parse_set(text: str) -> tuple[str, Any]:
@@ -128,13 +138,17 @@ def _leaves(data: dict[str, Any]) -> Iterator[tuple[str, ...]]:
         yield from ((str(key), *rest) for rest in below)
 
 
-def _with_files_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+def _beside(name: Path, kept_in: Path) -> Path:
+    return (kept_in / name).resolve()
+
+
+def _with_files(data: dict[str, Any], locate: Callable[[Path], Path | str]) -> dict[str, Any]:
     for section_name, key in _FILE_KEYS:
         section = data.get(section_name)
         name = section.get(key) if isinstance(section, dict) else None
         if section and isinstance(name, str | Path):
             is_none = str(name).lower() == "none"
-            section[key] = "none" if is_none else str((folder / typed_path(name)).resolve())
+            section[key] = "none" if is_none else str(locate(typed_path(name)))
     return data
 
 

@@ -1,4 +1,4 @@
-"""Paths as people type them."""
+"""Paths as people type them, and as runs keep them when folders move."""
 
 import os
 from collections.abc import Iterator
@@ -16,6 +16,33 @@ def with_slashes(text: str) -> str:
 def typed_path(name: Path | str) -> Path:
     # Path.expanduser raises for a name such as ~draft.yaml.
     return Path(os.path.expanduser(with_slashes(str(name))))  # noqa: PTH111
+
+
+def portable_path(file: Path, folder: Path) -> str:
+    """How a config in `folder` names a file: relatively, if the two will move together."""
+    file, folder = file.resolve(), folder.resolve()
+    for lab in (file.parent, Path.cwd()):
+        if file.is_relative_to(lab) and folder.is_relative_to(lab):
+            return Path(os.path.relpath(file, folder)).as_posix()
+    return str(file)
+
+
+def followed_path(name: Path, kept_in: Path) -> Path:
+    """The file that a run or a policy file means, though it may have been moved or copied since.
+
+    The namesake in a folder around it is meant if the named file is gone, or if the named file
+    lies beside the original of which `kept_in` is a copy.
+    """
+    file = (kept_in / name).resolve()
+    kept_in = Path(os.path.abspath(kept_in))  # noqa: PTH100  A linked folder belongs to its lab.
+    exists = os.path.exists
+    for lab in kept_in.parents:
+        for old_lab in reversed(file.parents):
+            namesake = lab / file.relative_to(old_lab)
+            is_copy = name.is_absolute() and exists(old_lab / kept_in.relative_to(lab))
+            if (is_copy or not exists(file)) and exists(namesake):
+                return namesake.resolve()
+    return file
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
+from airfoil_rl.config.loading import ConfigSource, Overrides, load_config, with_files_followed
 from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
@@ -52,6 +52,7 @@ def find_policy(run_or_policy: Path | str) -> FoundPolicy:
     policy, config, simulated = load_policy(path)
     if run.is_run and path.resolve().parent.name == "policies":
         return FoundPolicy(policy, path, without_plugin(run.config()), run, simulated)
+    config = with_files_followed(config, path)
     return FoundPolicy(policy, path, without_plugin(config), None, simulated)
 
 
