@@ -6,7 +6,7 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.runtime.order import Order
 from airfoil_rl.runtime.virtual import VirtualSession
-from airfoil_rl.task.metrics import Metrics, score
+from airfoil_rl.task.metrics import Metrics, Trace, score
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.workflows.bench import derive_seed
 
@@ -19,7 +19,7 @@ def trial(config: Config, controller: Controller, number: int = 0) -> Metrics:
     session.open()
     session.begin(Order(controller, config.flow, rest_ticks, ticks))
     rows = session.poll(rest_ticks + ticks + 1)[rest_ticks:]
-    return score([(rows[:-1], rewards(rows, taps, config.reward))], config.task, taps, None)
+    return score([Trace(rows, rewards(rows, taps, config.reward))], config.task, taps, None)
 
 
 def is_good(config: Config, policy: Policy, number: int) -> bool:

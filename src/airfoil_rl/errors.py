@@ -27,12 +27,15 @@ class DeviceError(RigError):
     """One failed exchange with a device. The loop rides out a few; the message names the device."""
 
 
-class FrozenTapError(RigError):
-    """A tap whose last `ticks` good-looking readings have turned out to be stale."""
+class FlowError(RigError):
+    """Readings that cannot be trusted: still air, a loose tube, a frozen sensor or the like.
 
-    def __init__(self, message: str, ticks: int = 0) -> None:
+    If `since_tick` is given, those from that tick on had wrongly passed for good.
+    """
+
+    def __init__(self, message: str, since_tick: int | None = None) -> None:
         super().__init__(message)
-        self.ticks = ticks
+        self.since_tick = since_tick
 
 
 class ValveUnknownError(RigError):

@@ -15,7 +15,7 @@ def ticks_survived(pressures_pa, blowing=True):
     frozen = FrozenTaps(CONFIG, "the sensors")
     for tick, pressure_pa in enumerate(pressures_pa):
         try:
-            frozen.record(np.full(len(CONFIG.rig.tap_positions), pressure_pa), blowing)
+            frozen.record(tick, [float(pressure_pa)] * len(CONFIG.rig.tap_positions), None, blowing)
         except RigError:
             return tick
     return None

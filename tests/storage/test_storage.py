@@ -97,7 +97,7 @@ def journalled(test_file, tmp_path_factory):
     for start in range(0, len(episode.rows), 25):
         journal.add_rows(episode.rows[start : start + 25])
     content = path.with_suffix(".journal").read_bytes()
-    journal.finish()
+    journal.finish(journal.episode())
     return episode, content, path.parent
 
 

@@ -7,7 +7,7 @@ from support.rows import make_rows
 from airfoil_rl.config.calibration import ValveCurve
 from airfoil_rl.config.settings import Config, Limits
 from airfoil_rl.rig.limits import Limiter
-from airfoil_rl.task.metrics import Metrics, jet_speeds_mps, score
+from airfoil_rl.task.metrics import Metrics, Trace, jet_speeds_mps, score
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 
@@ -61,7 +61,8 @@ def test_a_reward_pairs_a_command_with_the_next_reading(reward, expected):
 
 
 def scored(rows, valve=None, **settings):
-    return score([(rows, np.zeros(len(rows), np.float32))], task_with(**settings), (0.9,), valve)
+    trace = Trace(np.append(rows, rows[-1:]), np.zeros(len(rows), np.float32))
+    return score([trace], task_with(**settings), (0.9,), valve)
 
 
 def test_metrics_leave_out_the_first_half_second_but_count_its_misses():

@@ -21,6 +21,8 @@ class HardwareSettings(RigSection):
     """The file that `calibrate` writes, or `none` to use readings with no zero subtracted."""
     zero_max_age_s: float = Field(7200, gt=0)
     """A run refuses to start with a zero older than this."""
+    zero_max_drift_c: float = Field(3, gt=0)
+    """A run stops if the sensors' temperature is further than this from that of the zero."""
     emulated: bool = False
     """Whether `emulate` stands behind the links; the data is then labelled simulated."""
     sensors: SensorSettings

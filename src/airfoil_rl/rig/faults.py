@@ -4,7 +4,7 @@ import math
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
-from airfoil_rl.errors import RigError
+from airfoil_rl.errors import FlowError, RigError
 
 FEWEST_FAULTY_TICKS = 3
 PITOT_SMOOTHING_S = 0.1
@@ -13,7 +13,8 @@ PITOT_SMOOTHING_S = 0.1
 class FaultCount:
     """Bad ticks less good ones, so that a device that fails most of the time is caught too."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, error: type[RigError] = RigError) -> None:
+        self._error = error
         self._fault_s = config.limits.fault_s
         self._most_ticks = max(FEWEST_FAULTY_TICKS, config.loop.ticks(self._fault_s))
         self._ticks = 0
@@ -24,7 +25,7 @@ class FaultCount:
         self._failing = bool(problem)
         self._ticks = self._ticks + 1 if problem else max(0, self._ticks - 1)
         if self._ticks >= self._most_ticks:
-            raise RigError(f"{problem} (for {self._fault_s:g} s)")
+            raise self._error(f"{problem} (for {self._fault_s:g} s)")
 
     def prolong(self) -> None:
         """Count a tick that was skipped while waiting on the failing device."""
@@ -38,7 +39,7 @@ class Wind:
     def __init__(self, config: Config) -> None:
         self._tolerance = config.limits.speed_tolerance
         self._smoothing = -math.expm1(-1 / (config.loop.rate_hz * PITOT_SMOOTHING_S))
-        self._wrong_speed = FaultCount(config)
+        self._wrong_speed = FaultCount(config, FlowError)
         self.expect(config.flow)
 
     def expect(self, flow: Flow) -> None:
@@ -56,8 +57,12 @@ class Wind:
             self.q_pa = self._measured_pa
             self._wrong_speed.record("")
             return True
-        self._wrong_speed.record(
+        problem = (
             f"The pitot reads {speed_mps:.1f} m/s, not the configured {self._flow.speed_mps:g} m/s"
-            + (": the wind is off" if ratio < 0.25 else "")
         )
+        if self._measured_pa < -self._flow.q_pa / 4:
+            problem = f"The pitot reads {self._measured_pa:.0f} Pa: flip its `sign`, and zero again"
+        elif ratio < 0.25:
+            problem += ": the wind is off, or the pitot's tube is"
+        self._wrong_speed.record(problem)
         return False

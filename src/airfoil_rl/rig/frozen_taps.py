@@ -1,12 +1,10 @@
 """Tells a sensor that has stopped from one that is only quiet or coarse."""
 
 import math
-
-import numpy as np
-from numpy.typing import NDArray
+from collections.abc import Sequence
 
 from airfoil_rl.config.settings import Config
-from airfoil_rl.errors import FrozenTapError
+from airfoil_rl.errors import FlowError
 from airfoil_rl.rig.faults import FEWEST_FAULTY_TICKS
 
 QUIET_PATIENCE = 25
@@ -23,6 +21,8 @@ class _Tap:
 
     def __init__(self, long_ticks: float) -> None:
         self.repeats = self._repeats_since_blowing = 0
+        self.changed_tick = -1
+        """When it last moved."""
         self._long_ticks = long_ticks
         self._has_rested = False
         """Whether it has ever stood still for long, and then moved again."""
@@ -34,7 +34,7 @@ class _Tap:
         """Recent changes of direction per tick, each weighed by its size in counts."""
         self._crept = False
 
-    def record(self, pressure_pa: float, blowing: bool) -> None:
+    def record(self, tick: int, pressure_pa: float, blowing: bool) -> None:
         step_pa = 0.0 if self._last_pa is None else pressure_pa - self._last_pa
         self._last_pa = pressure_pa
         self._jitter *= 1 - 1 / JITTER_TICKS
@@ -48,7 +48,7 @@ class _Tap:
             self._jitter += min(counts, JITTER_MOST_COUNTS) / JITTER_TICKS
         self._has_rested |= self.repeats >= self._long_ticks
         self._crept = counts <= 1 and (self._has_rested or self._jitter < QUIET_JITTER)
-        self._step_pa, self.repeats = step_pa, 0
+        self._step_pa, self.repeats, self.changed_tick = step_pa, 0, tick
 
     @property
     def unexplained_repeats(self) -> int:
@@ -68,16 +68,27 @@ class FrozenTaps:
         )
         self._rate_hz = config.loop.rate_hz
         self._sensors_name = sensors_name
-        self._taps = {position: _Tap(self._most_ticks / 2) for position in config.rig.tap_positions}
+        self._names = [f"the tap at x/c {position:g}" for position in config.rig.tap_positions]
+        self._taps = [_Tap(self._most_ticks / 2) for _ in self._names]
+        self._pitot = _Tap(self._most_ticks / 2)
 
-    def record(self, pressure_pa: NDArray[np.float64], blowing: bool) -> None:
+    def record(
+        self, tick: int, pressure_pa: Sequence[float], pitot_pa: float | None, blowing: bool
+    ) -> None:
         if math.isinf(self._most_ticks):
             return
-        for (position, tap), now_pa in zip(self._taps.items(), pressure_pa.tolist(), strict=True):
-            tap.record(now_pa, blowing)
-            if max(tap.unexplained_repeats, tap.repeats / QUIET_PATIENCE) >= self._most_ticks:
-                raise FrozenTapError(
-                    f"{self._sensors_name}: the tap at x/c {position:g} is frozen "
-                    f"(for {tap.repeats / self._rate_hz:g} s)",
-                    tap.repeats,
-                )
+        for name, tap, now_pa in zip(self._names, self._taps, pressure_pa, strict=True):
+            tap.record(tick, now_pa, blowing)
+            self._judge(name, tap)
+        if pitot_pa is not None:
+            # Blowing gives a pitot no reason to move.
+            self._pitot.record(tick, pitot_pa, blowing=False)
+            self._judge("the pitot", self._pitot)
+
+    def _judge(self, name: str, tap: _Tap) -> None:
+        if max(tap.unexplained_repeats, tap.repeats / QUIET_PATIENCE) >= self._most_ticks:
+            raise FlowError(
+                f"{self._sensors_name}: {name} is frozen, or clipped at the end of its range "
+                f"(for {tap.repeats / self._rate_hz:g} s)",
+                tap.changed_tick + 1,
+            )

@@ -27,6 +27,7 @@ class Rig(ABC):
 
     sensors_name = "the simulated sensors"
     """How messages name the sensors."""
+    valve_name = "the valve's output"
 
     @abstractmethod
     def read(self) -> Reading:
@@ -39,6 +40,9 @@ class Rig(ABC):
     @abstractmethod
     def shut(self) -> None:
         """Set 0 V and confirm it, retrying for a while; else raise ValveUnknownError."""
+
+    def confirm_shut(self) -> None:
+        """Just after a write of 0 V, read the output back once; raise DeviceError if it is not."""
 
     def set_flow(self, flow: Flow) -> None:
         """Move a model to a new condition. On hardware the operator has done so."""

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from airfoil_rl.config.calibration import Zero
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
-from airfoil_rl.errors import DeviceError
+from airfoil_rl.errors import DeviceError, FlowError
 from airfoil_rl.rig.faults import FaultCount, Wind
 from airfoil_rl.rig.frozen_taps import FrozenTaps
 from airfoil_rl.rig.interface import Reading, Rig
+from airfoil_rl.task.flow_check import impossible_sample
 
 
 class Sample(NamedTuple):
@@ -28,6 +29,7 @@ class Sample(NamedTuple):
 class Sensing:
     def __init__(self, config: Config, rig: Rig, zero: Zero | None) -> None:
         tap_count = len(config.rig.tap_positions)
+        self._config = config
         self._rig = rig
         self._offsets_pa = np.array(zero.offsets_pa) if zero else np.zeros(tap_count)
         self._pitot_offset_pa = zero.pitot_offset_pa if zero else 0.0
@@ -35,6 +37,7 @@ class Sensing:
         self._cp = self._nothing
         self._frozen = FrozenTaps(config, rig.sensors_name)
         self._wind = Wind(config)
+        self._impossible = FaultCount(config, FlowError)
         self.faults = FaultCount(config)
 
     def expect(self, flow: Flow) -> None:
@@ -51,7 +54,7 @@ class Sensing:
         return Sample(self._nothing, self._cp, math.nan, self._wind.q_pa, math.nan)
 
     def judge(
-        self, reading: Reading, *, too_slow: bool, wind_on: bool, blowing: bool
+        self, tick: int, reading: Reading, *, too_slow: bool, wind_on: bool, blowing: bool
     ) -> tuple[Sample, bool]:
         """The sample and whether it is good. Raises RigError when a fault has lasted."""
         pressure_pa = reading.pressure_pa - self._offsets_pa
@@ -60,15 +63,18 @@ class Sensing:
         problem = reading.problem
         if not math.isfinite(sum(pressure_pa.tolist(), pitot_pa if has_pitot else 0.0)):
             problem = problem or f"{self._rig.sensors_name}: a reading is NaN or infinite"
-        elif too_slow:
-            problem = f"{self._rig.sensors_name}: a reading takes longer than a tick"
-        self.faults.record(problem)
+        # A slow reading is still a true one, but the loop cannot go on like that.
+        slowness = too_slow and f"{self._rig.sensors_name}: a reading takes longer than a tick"
+        self.faults.record(problem or slowness or "")
 
         good = not problem
+        if good and wind_on and has_pitot:
+            good = self._wind.measure(pitot_pa)
+        cp = pressure_pa / self._wind.q_pa
         if good and wind_on:
-            good = not has_pitot or self._wind.measure(pitot_pa)
-            if good:
-                self._frozen.record(pressure_pa, blowing)
+            self._impossible.record(problem := impossible_sample(cp.tolist(), self._config))
+            if good := not problem:
+                self._frozen.record(tick, pressure_pa.tolist(), reading.pitot_pa, blowing)
         if good:
-            self._cp = pressure_pa / self._wind.q_pa
+            self._cp = cp
         return Sample(pressure_pa, self._cp, pitot_pa, self._wind.q_pa, reading.temperature_c), good

@@ -35,6 +35,10 @@ class Ticker:
         self._sensing = Sensing(config, rig, calibration.zero)
         self._limiter = Limiter(config.limits, self._rate_hz)
         self._write_faults = FaultCount(config)
+        self._slow_valve = (
+            f"{rig.valve_name}: its reply takes longer than a tick. "
+            "Use a faster link or device, or lower loop.rate_hz"
+        )
         self._flow = config.flow
         self._volts = 0.0
         self._lead_in_left, self._active_left, self._step = 0, 0.0, 0
@@ -67,6 +71,7 @@ class Ticker:
         reading = self._sensing.read()
         read_s = self._now_s()
         sample, good = self._sensing.judge(
+            self.number,
             reading,
             too_slow=read_s - began_s > period_s,
             wind_on=bool(order and order.wind_on),
@@ -87,7 +92,7 @@ class Ticker:
         column = self._column
         column["requested_volts"][at] = requested_volts
         column["volts"][at] = self._volts
-        column["valid"][at] = good and written and in_time
+        column["valid"][at] = good and written
         column["missed"][at] = began_s > deadline_s + period_s / 2 or not in_time
         column["late_s"][at] = began_s - deadline_s
         column["read_s"][at] = read_s - began_s
@@ -110,12 +115,14 @@ class Ticker:
         return self._rows[at : at + 1]
 
     def _write(self) -> bool:
+        began_s = self._now_s()
         try:
             self._rig.write(self._volts)
         except DeviceError as error:
             self._write_faults.record(str(error))
             return False
-        self._write_faults.record("")
+        too_slow = self._now_s() - began_s > 1 / self._rate_hz
+        self._write_faults.record(self._slow_valve if too_slow else "")
         return True
 
     def _next_stage(self) -> Stage:

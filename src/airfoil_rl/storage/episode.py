@@ -8,7 +8,8 @@ from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
-from airfoil_rl.task.metrics import Metrics, score
+from airfoil_rl.task.flow_check import flow_problem
+from airfoil_rl.task.metrics import Metrics, Trace, attached_in_rest, score
 from airfoil_rl.task.reward import loggable_rewards
 from airfoil_rl.task.rows import Floats, Rows, Stage
 
@@ -32,6 +33,8 @@ class Label:
     code_version: str
     explored_s: float = 0.0
     """Exploring flow that the learner had seen when the episode began."""
+    unblown_attached_fraction: float | None = None
+    """In the latest earlier rest at this condition. It stands in if this one is too short."""
 
     @property
     def taps(self) -> tuple[float, ...]:
@@ -50,6 +53,8 @@ class Episode:
     policy: Policy | None = None
     """The frozen weights that acted, if any did."""
     logged_reward: Floats | None = field(default=None, repr=False)
+    logged_rejection: str | None = None
+    """What the flow check found while it ran; None if the check did not see all of it."""
 
     @property
     def active(self) -> Rows:
@@ -57,7 +62,22 @@ class Episode:
 
     @property
     def duration_s(self) -> float:
-        return len(self.active) / self.label.config.loop.rate_hz
+        """Of control, so without its rest and any pauses."""
+        return int((self.active["paused"] == 0).sum()) / self.label.config.loop.rate_hz
+
+    @cached_property
+    def rejection(self) -> str:
+        """Why it must not be scored or learned from, such as still air; empty if it may be."""
+        if self.logged_rejection is not None:
+            return self.logged_rejection
+        label = self.label
+        return flow_problem(self.rows, label.config, label.flow, label.calibration.zero)
+
+    @cached_property
+    def unblown_attached_fraction(self) -> float | None:
+        label = self.label
+        own = attached_in_rest(self.rows[: self.lead_in_ticks], label.config.task, label.taps)
+        return label.unblown_attached_fraction if own is None else own
 
     @cached_property
     def reward(self) -> Floats:
@@ -75,8 +95,16 @@ class Episode:
 def pooled_metrics(episodes: list[Episode]) -> Metrics:
     """One set of figures for episodes of the same task and rig."""
     label = episodes[0].label
-    scored = [(episode.active, episode.reward) for episode in episodes]
-    return score(scored, label.config.task, label.taps, label.calibration.valve)
+    traces = [
+        Trace(
+            each.rows[each.lead_in_ticks :],
+            each.reward,
+            each.unblown_attached_fraction,
+            each.rejection,
+        )
+        for each in episodes
+    ]
+    return score(traces, label.config.task, label.taps, label.calibration.valve)
 
 
 def worth_keeping(episode: Episode) -> bool:

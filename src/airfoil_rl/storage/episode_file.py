@@ -72,12 +72,17 @@ def read_episode(path: Path, image: io.BytesIO | None = None, *, weights: bool =
             notes=tuple(Note(**note) for note in json.loads(attributes["notes"])),
             policy=read_policy(file["policy"]) if weights and "policy" in file else None,
             logged_reward=reward,
+            logged_rejection=attributes.get("rejection"),
         )
 
 
 def _attributes(episode: Episode) -> dict[str, Any]:
     label = episode.label
-    return {
+    known = {
+        "rejection": episode.logged_rejection,
+        "earlier_unblown_attached_fraction": label.unblown_attached_fraction,
+    }
+    return {name: value for name, value in known.items() if value is not None} | {
         "number": label.number,
         "kind": label.kind,
         "simulated": label.config.rig.simulated,
@@ -108,6 +113,7 @@ def _read_label(attributes: h5py.AttributeManager) -> Label:
         started_at=attributes["started_at"],
         code_version=attributes["code_version"],
         explored_s=float(attributes["explored_s"]),
+        unblown_attached_fraction=attributes.get("earlier_unblown_attached_fraction"),
     )
 
 

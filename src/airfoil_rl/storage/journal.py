@@ -52,19 +52,15 @@ class Journal:
         self._notes.append(note)
         self._write(_NOTE, json.dumps(note).encode())
 
-    def disown(self, ticks: int) -> None:
-        """Mark the last `ticks` valid rows as invalid after all."""
-        valid = np.frombuffer(self._rows, self._start.rows.dtype)["valid"]
-        valid[np.flatnonzero(valid)[::-1][:ticks]] = False
-
     def episode(self, stop_reason: str = "", keep_rows: int | None = None) -> Episode:
+        """What it holds so far. A reason marks the episode incomplete."""
         rows = np.frombuffer(bytes(self._rows), self._start.rows.dtype)[:keep_rows]
         return _assemble(self._start, rows, self._notes, stop_reason)
 
-    def finish(self, stop_reason: str = "", keep_rows: int | None = None) -> Episode:
-        """Turn the journal into the episode's file. A reason marks the episode incomplete."""
+    def finish(self, episode: Episode) -> Episode:
+        """Replace the journal by the file of its `episode`, which the caller may have amended."""
         self._file.close()
-        return _finish(self._path, self.episode(stop_reason, keep_rows))
+        return _finish(self._path, episode)
 
     def _write(self, kind: bytes, payload: bytes) -> None:
         block = _BLOCK.pack(kind, len(payload), zlib.crc32(kind + payload)) + payload
@@ -121,6 +117,7 @@ def _assemble(start: Episode, rows: Rows, notes: list[Note], stop_reason: str) -
         stop_reason=stop_reason,
         notes=tuple(notes),
         logged_reward=None,
+        logged_rejection=None,
     )
 
 

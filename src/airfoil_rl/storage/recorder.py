@@ -3,17 +3,23 @@
 from collections import deque
 from dataclasses import replace
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
-from airfoil_rl.storage.episode import Episode, Label, Note
+from airfoil_rl.errors import FlowError
+from airfoil_rl.storage.episode import Episode, Label, Note, worth_keeping
+from airfoil_rl.storage.episode_file import episode_bytes, read_episode
+from airfoil_rl.storage.files import write_atomically
 from airfoil_rl.storage.journal import Journal
 from airfoil_rl.storage.provenance import code_version
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Rows, Stage
+
+REMEMBERED_FILES = 1000
 
 
 class Recorder:
@@ -23,6 +29,9 @@ class Recorder:
         self._config, self._calibration = config, calibration
         self._journal: Journal | None = None
         self._notes: deque[Note] = deque()
+        self._saved: deque[tuple[Path, int]] = deque(maxlen=REMEMBERED_FILES)
+        """Each file with its last tick, in case its readings turn out to be wrong."""
+        self._latest_rest: dict[Flow, float | None] = {}
 
     @property
     def recording(self) -> bool:
@@ -50,6 +59,7 @@ class Recorder:
             _now(),
             code_version(),
             explored_s,
+            self._latest_rest.get(flow),
         )
         self._journal = self._open(label, policy)
 
@@ -63,12 +73,23 @@ class Recorder:
         while self._notes:
             self._journal.add_note(self._notes.popleft())
 
-    def finish(self, stop_reason: str = "", stale_ticks: int = 0) -> Episode:
-        """The last `stale_ticks` readings that had passed for good are saved as invalid."""
+    def finish(
+        self, stop_reason: str = "", *, checked: bool = False, fault: FlowError | None = None
+    ) -> Episode:
+        """A reason marks it incomplete. `checked` says that the flow check saw its rows."""
         journal, self._journal = self._journal, None
         assert journal, "no episode is in flight"
-        journal.disown(stale_ticks)
-        return journal.finish(stop_reason)
+        episode = replace(journal.episode(stop_reason), logged_rejection="" if checked else None)
+        return self._save(journal, _rejected(episode, fault) if fault else episode)
+
+    def reject_saved(self, fault: FlowError) -> list[Episode]:
+        """Rewrite the files that hold readings from after the fault began. Only flags change."""
+        rejected = []
+        for path, last_tick in self._saved:
+            if fault.since_tick is not None and last_tick >= fault.since_tick:
+                rejected.append(_rejected(read_episode(path), fault))
+                write_atomically(path, episode_bytes(rejected[-1]))
+        return rejected
 
     def split(self, ticks: int) -> Episode | None:
         """If the episode has more than `ticks`, save that many and go on in the next file."""
@@ -82,15 +103,36 @@ class Recorder:
         rest["stage"][: len(rest) - (len(whole.rows) - cut)] = Stage.LEAD_IN
         # The old file first: a crash in between then loses a few rows, but repeats none.
         self._journal = None
-        episode = old.finish(keep_rows=cut + 1)
-        label = replace(whole.label, number=self.next_number, started_at=_now())
+        episode = self._save(old, replace(old.episode(keep_rows=cut + 1), logged_rejection=""))
+        label = replace(
+            whole.label,
+            number=self.next_number,
+            started_at=_now(),
+            unblown_attached_fraction=episode.unblown_attached_fraction,
+        )
         self._journal = self._open(label, whole.policy)
         self._journal.add_rows(rest)
+        return episode
+
+    def _save(self, journal: Journal, episode: Episode) -> Episode:
+        journal.finish(episode)
+        if worth_keeping(episode) and len(episode.rows):
+            label = episode.label
+            path = self.run.episode_path(label.number, label.kind)
+            self._saved.append((path, int(episode.rows["tick"][-1])))
+            self._latest_rest = {label.flow: episode.unblown_attached_fraction}
         return episode
 
     def _open(self, label: Label, policy: Policy | None) -> Journal:
         self.next_number += 1
         return Journal(self.run.episode_path(label.number, label.kind), label, policy)
+
+
+def _rejected(episode: Episode, fault: FlowError) -> Episode:
+    rows = episode.rows.copy()
+    if fault.since_tick is not None:
+        rows["valid"][rows["tick"] >= fault.since_tick] = False
+    return replace(episode, rows=rows, logged_rejection=str(fault))
 
 
 def _now() -> str:

@@ -39,7 +39,7 @@ COLUMNS = {
         "",
         "version of the weights that acted, or a Gymnasium step",
     ),
-    "valid": ("u1", "", "1 if the reading was good and on time, and the write confirmed"),
+    "valid": ("u1", "", "1 if the reading was good and the write confirmed"),
     "paused": ("u1", "", "1 if the operator had paused the run, with the valve shut"),
     "skipped": ("u1", "", "1 if a stall left the tick out; its row repeats the latched command"),
     "missed": ("u1", "", "1 if skipped, begun over half a period late, or finished too late"),
@@ -48,6 +48,7 @@ COLUMNS = {
     "latency_s": ("f4", "s", "from the end of the read to the end of the write"),
 }
 PER_TAP = ("pressure_pa", "cp")
+SHUT_SHARE = 0.01
 
 
 @cache
@@ -63,6 +64,11 @@ def row_dtype(tap_count: int) -> np.dtype[np.void]:
 def usable(rows: Rows) -> NDArray[np.bool_]:
     """Which rows may be learned from or scored."""
     return np.asarray((rows["valid"] == 1) & (rows["paused"] == 0))
+
+
+def is_shut(rows: Rows, max_volts: float) -> NDArray[np.bool_]:
+    """Which commands are 0 V, or as near to it as a policy comes."""
+    return np.asarray(rows["volts"] <= SHUT_SHARE * max_volts)
 
 
 def latest(earlier: Rows, newer: Rows, count: int) -> Rows:

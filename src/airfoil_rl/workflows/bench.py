@@ -15,7 +15,7 @@ from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.policy import PolicyController
-from airfoil_rl.errors import FrozenTapError, Stopped, StorageError
+from airfoil_rl.errors import FlowError, Stopped, StorageError
 from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.rig.opening import claim_rig
 from airfoil_rl.runtime.learner import FEED_S, LearnerFactory
@@ -160,8 +160,8 @@ class Bench:
             self._log(self.session.leftover_rows())
             reason = str(cause or "Ended early") or type(cause).__name__
             fault = self.session.ending
-            stale_ticks = fault.ticks if isinstance(fault, FrozenTapError) else 0
-            self._saved(self.recorder.finish(reason, stale_ticks))
+            fault = fault if isinstance(fault, FlowError) else None
+            self._saved(self.recorder.finish(reason, fault=fault))
 
     def close_display(self, watcher: Watcher) -> None:
         with self._showing():

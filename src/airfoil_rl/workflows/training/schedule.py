@@ -5,9 +5,7 @@ from typing import Literal, NamedTuple
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
-from airfoil_rl.config.task import DiscreteReward
-from airfoil_rl.storage.episode import Episode
-from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.workflows.training.best_policy import BestPolicyTracker
 
 
 class Step(NamedTuple):
@@ -49,30 +47,4 @@ def steps_left(config: Config, finished_kinds: Sequence[str]) -> list[Step]:
     return steps[at:]
 
 
-class Contest:
-    """Ranks tested weights by conditions covered, then being good, then their worst reward."""
-
-    def __init__(self, config: Config) -> None:
-        self.best_tests: dict[Flow, Metrics] = {}
-        self._must_be_good = isinstance(config.reward, DiscreteReward)
-        self._best_rank: tuple[int, bool, float] | None = None
-        self._version = -1
-        self._tests: dict[Flow, Metrics] = {}
-
-    def enter(self, test: Episode) -> bool:
-        """Count a complete test, and say whether its weights are now the best."""
-        if test.policy is None or test.metrics.mean_reward is None:
-            return False
-        if test.policy.version != self._version:
-            self._version, self._tests = test.policy.version, {}
-        self._tests[test.label.flow] = test.metrics
-        results = self._tests.values()
-        rank = (
-            len(results),
-            self._must_be_good and all(each.good for each in results),
-            min(each.mean_reward or 0.0 for each in results),
-        )
-        if self._best_rank is not None and rank < self._best_rank:
-            return False
-        self._best_rank, self.best_tests = rank, dict(self._tests)
-        return True
+Contest = BestPolicyTracker

@@ -1,0 +1,79 @@
+"""What to tell the operator about pressures that cannot be right, likeliest cause first."""
+
+import math
+
+import numpy as np
+
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.hardware import HardwareSettings
+from airfoil_rl.config.sensors import ChipSensors, ModbusSensors
+from airfoil_rl.config.settings import Config
+from airfoil_rl.task.rows import Floats
+
+# A steady suction that stands this far out of its own noise is a signal, however small.
+CLEAR_SIGNAL = 8
+QUIETEST_SENSOR_PA = 0.02
+LARGEST_TRUE_CP = 3
+
+
+def impossible_cp(x_over_c: float, cp: float, config: Config) -> str:
+    found = f"The tap at x/c {x_over_c:g} reads Cp {cp:+.3g}, which this wing cannot give."
+    if not isinstance(config.rig, HardwareSettings):
+        return f"{found} {_model_settings(config)}"
+    if 0 < cp < LARGEST_TRUE_CP:
+        return (
+            f"{found} Its sign is probably wrong: flip its `sign` or swap its two tubes, then "
+            "take a new zero."
+        )
+    return f"{found} Check {_scale_settings(config.rig)}, its `sign`, and flow.speed_mps."
+
+
+def still_air(cp: Floats, flow: Flow, config: Config) -> str:
+    found = f"No tap feels wind: Cp is within {abs(cp.mean(axis=0)).max():.2g} of zero."
+    if not isinstance(config.rig, HardwareSettings):
+        return f"{found} {_model_settings(config)}"
+    scale = _scale_settings(config.rig)
+    noise = cp.std(axis=0)
+    is_clear = (cp.mean(axis=0) < -CLEAR_SIGNAL * noise).all()
+    if is_clear and 0 < np.median(noise) * flow.q_pa < QUIETEST_SENSOR_PA:
+        return f"{found} The readings look like wind in other units than Pa; check {scale}."
+    return (
+        f"{found} The wind is probably off. If the fan is running, check {scale}, the tubes, and "
+        "that the zero was taken with the wind off."
+    )
+
+
+def fallen_wind(pressure_share: float) -> str:
+    return (
+        f"The wind has dropped to about {math.sqrt(max(pressure_share, 0)):.0%} of its speed at "
+        "the start: with the valve shut, every tap has lost the same share of its suction. "
+        "Check the fan."
+    )
+
+
+def loose_tube(x_over_c: float, cp: float) -> str:
+    return (
+        f"The tap at x/c {x_over_c:g} reads Cp {cp:+z.2f}, as in still air, while other taps "
+        "feel wind. Its tube is probably off, blocked or split."
+    )
+
+
+def attached_anyway(config: Config) -> str:
+    """Why the flow may be attached with the valve shut."""
+    if config.rig.devices:
+        return "Look for a low angle, a low speed, a valve that is stuck open, or a loose tube."
+    stall = ", or lower rig.stall.angle_deg" * (config.rig.kind == "sim")
+    return f"Raise flow.aoa_deg{stall}, or raise reward.threshold_cp."
+
+
+def _scale_settings(rig: HardwareSettings) -> str:
+    if isinstance(sensors := rig.sensors, ModbusSensors):
+        keys = ["word_order"] * (sensors.width > 1) + ["encoding", "pa_per_count"]
+        return f"rig.sensors ({', '.join(keys)})"
+    return "rig.sensors.part" if isinstance(sensors, ChipSensors) else "the driver's units"
+
+
+def _model_settings(config: Config) -> str:
+    if config.rig.kind == "sim":
+        return "Check rig.sensors (offset_pa, drift_pa, noise_pa, resolution_pa) and rig.surface."
+    return "Check the logs to which the twin in rig.weights was fitted."

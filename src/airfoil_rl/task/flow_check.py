@@ -1,0 +1,210 @@
+"""Checks that the pressures are those of a wing in the wind that the config describes.
+
+Still air and a loose tube both read Cp = 0, which a score would take for attached flow.
+The limits are our choices, for taps on the upper surface.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airfoil_rl.config.calibration import Zero
+from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.hardware import HardwareSettings
+from airfoil_rl.config.settings import Config
+from airfoil_rl.errors import FlowError
+from airfoil_rl.task import advice
+from airfoil_rl.task.rows import Floats, Rows, is_shut
+from airfoil_rl.task.signal_check import WINDOW_S, has_ripple, signal_problem
+
+CHECK_S = 1.0
+"""A rest this long lets the flow settle for two blocks, and is judged by the next two."""
+BLOCK_S = CHECK_S / 4
+HISTORY_S = 600
+
+HIGHEST_CP, LOWEST_CP = 0.25, -8
+"""Of the mean with the valve shut, on a wing at `LIFTING_DEG` or more."""
+LIFTING_DEG = 5
+POSSIBLE_CP = (-20, 1.5)
+"""Of any one sample. No flow gives more than 1; the rest is room for noise."""
+FRONT_X, MID_X = 0.05, 0.6
+"""Between these, a lifting wing has suction whether it is stalled or not."""
+WEAK_CP, ZERO_CP = 0.1, 0.02
+FALLEN_WIND_SHARE, SAME_SHAPE = 0.65, 0.2
+SOUND_SHARE = 0.8
+
+
+class _Block(NamedTuple):
+    first_tick: int
+    cp: Floats
+    """The median at each tap."""
+
+
+class FlowCheck:
+    """Takes the rows of one condition as they come, and raises FlowError at the first fault."""
+
+    def __init__(
+        self, config: Config, flow: Flow, zero: Zero | None, *, settled: bool = False
+    ) -> None:
+        """`settled` means that the valve has been shut for a while before the first row."""
+        self._config, self._flow, self._zero = config, flow, zero
+        self._taps = np.array(config.rig.tap_positions)
+        is_lifting = flow.aoa_deg >= LIFTING_DEG
+        self._sucks = is_lifting & (self._taps >= FRONT_X) & (self._taps <= MID_X)
+        self._highest_cp = np.where(is_lifting & (self._taps >= FRONT_X), HIGHEST_CP, 1.2)
+        self._lowest_cp = np.where(self._taps >= FRONT_X, LOWEST_CP, POSSIBLE_CP[0])
+        self._block_ticks = max(2, int(BLOCK_S * config.loop.rate_hz))
+        self._history: deque[_Block] = deque(maxlen=int(HISTORY_S / BLOCK_S))
+        self._stalled_cp: Floats | None = None
+        self._rows: deque[Rows] = deque(maxlen=int(WINDOW_S / BLOCK_S))
+        self._pending = bytearray()
+        self._shut_blocks = 2 * settled
+
+    @property
+    def in_doubt(self) -> bool:
+        """Whether the latest readings could be a fault that only a shut valve would show."""
+        if not self._history:
+            return True
+        if not self._config.rig.devices:
+            return False
+        size = abs(self._history[-1].cp)
+        if not self._sucks.any():
+            return bool((size < ZERO_CP).any())
+        usual = WEAK_CP if self._stalled_cp is None else abs(self._stalled_cp[self._sucks]).min()
+        return bool((size < ZERO_CP).any() or size[self._sucks].min() < SOUND_SHARE * usual)
+
+    def begin_episode(self) -> None:
+        """Blocks start afresh, so that four of them fit in the rest."""
+        self._pending.clear()
+        self._rows.clear()
+
+    def add(self, rows: Rows) -> None:
+        self._pending += rows.tobytes()
+        size = self._block_ticks * rows.itemsize
+        whole = len(self._pending) // size * size
+        if whole:
+            blocks = np.frombuffer(self._pending[:whole], rows.dtype).reshape(-1, self._block_ticks)
+            del self._pending[:whole]
+            for block in blocks:
+                self._add_block(block)
+
+    def _add_block(self, block: Rows) -> None:
+        shut = is_shut(block, self._config.limits.max_volts).all()
+        self._shut_blocks = self._shut_blocks + 1 if shut else 0
+        self._rows.append(block)
+        if not len(cp := _read_cp(block)):
+            return
+        self._history.append(_Block(int(block["tick"][0]), _median(cp)))
+        if len(self._rows) < 2:
+            return
+        first_tick = int(self._rows[-2]["tick"][0])
+        if problem := stale_zero(float(block["temperature_c"][-1]), self._zero, self._config):
+            raise FlowError(problem, first_tick)
+        self._judge(np.concatenate((_read_cp(self._rows[-2]), cp)), first_tick)
+        if self._config.rig.devices and len(self._rows) >= 4:
+            self._judge_signals()
+
+    def _judge(self, samples: Floats, first_tick: int) -> None:
+        config, cp = self._config, _median(samples)
+        is_unblown = self._shut_blocks >= 4
+        low, high = (self._lowest_cp, self._highest_cp) if is_unblown else POSSIBLE_CP
+        if (wrong := (cp < low) | (cp > high)).any():
+            at = int(wrong.argmax())
+            raise FlowError(advice.impossible_cp(self._taps[at], cp[at], config), first_tick)
+
+        dead = self._dead_taps(samples, abs(cp), is_unblown)
+        telling = self._sucks if self._sucks.any() else np.ones_like(dead)
+        if dead[telling].all() and (abs(cp) < WEAK_CP).all():
+            raise FlowError(advice.still_air(samples, self._flow, config), self._onset(telling))
+        if not config.rig.devices:
+            return
+        if dead.any():
+            at = int(dead.argmax())
+            message = advice.loose_tube(self._taps[at], cp[at])
+            raise FlowError(message, self._onset(self._taps == self._taps[at]))
+        if is_unblown:
+            self._compare_with_stall(cp)
+
+    def _dead_taps(self, samples: Floats, size: Floats, is_unblown: bool) -> NDArray[np.bool_]:
+        """Those that read as in still air. Attached flow can leave a rear tap near 0 too."""
+        dead = self._sucks & (size < (WEAK_CP if is_unblown else ZERO_CP))
+        for at in np.flatnonzero(~self._sucks & (size < WEAK_CP)).tolist() if is_unblown else ():
+            spread = samples.std(axis=0)
+            is_quiet = len(spread) > 1 and spread[at] < np.median(np.delete(spread, at)) / 4
+            dead[at] = (size[at] < ZERO_CP or is_quiet) and not has_ripple(samples, at)
+        return np.asarray(dead)
+
+    def _compare_with_stall(self, cp: Floats) -> None:
+        """Reattaching changes the shape of the pressures. A slower fan shrinks them all alike."""
+        config = self._config
+        if self._stalled_cp is None:
+            if cp[config.reward_column] < config.reward.threshold_cp and (cp < -WEAK_CP).all():
+                self._stalled_cp = cp
+            return
+        shares = cp / self._stalled_cp
+        is_telling = self._sucks.any() and len(cp) > 1
+        if is_telling and shares.max() < FALLEN_WIND_SHARE and np.ptp(shares) < SAME_SHAPE:
+            raise FlowError(advice.fallen_wind(float(shares.mean())), self._onset(self._sucks))
+
+    def _judge_signals(self) -> None:
+        config = self._config
+        rows = np.frombuffer(b"".join(block.tobytes() for block in self._rows), self._rows[0].dtype)
+        if problem := signal_problem(rows, config):
+            raise FlowError(problem, int(rows["tick"][0]))
+
+    def _onset(self, taps: NDArray[np.bool_]) -> int:
+        """The tick from which these taps have been much weaker than usual."""
+        levels = abs(np.array([block.cp[taps] for block in self._history])).max(axis=1)
+        usual = float(np.median(levels))
+        if self._stalled_cp is not None:
+            usual = min(usual, float(abs(self._stalled_cp[taps]).max()))
+        least = WEAK_CP if (taps & self._sucks).any() else ZERO_CP
+        # The newest block is known to be bad, whatever its level.
+        sound = np.flatnonzero(levels[:-1] >= max(SOUND_SHARE * usual, least))
+        return self._history[sound[-1] + 1 if len(sound) else 0].first_tick
+
+
+def flow_problem(rows: Rows, config: Config, flow: Flow, zero: Zero | None) -> str:
+    """What the check finds in the rows of one logged episode, if anything."""
+    try:
+        FlowCheck(config, flow, zero).add(rows)
+    except FlowError as error:
+        return str(error)
+    return ""
+
+
+def impossible_sample(cp: Sequence[float], config: Config) -> str:
+    """Why no flow could have given this one sample, if so."""
+    low, high = POSSIBLE_CP
+    if low <= min(cp) and max(cp) <= high:
+        return ""
+    at = next(at for at, each in enumerate(cp) if not low <= each <= high)
+    return advice.impossible_cp(config.rig.tap_positions[at], cp[at], config)
+
+
+def stale_zero(temperature_c: float, zero: Zero | None, config: Config) -> str | None:
+    """Why the zero does not hold for sensors at this temperature, if so."""
+    rig = config.rig
+    if not (isinstance(rig, HardwareSettings) and zero and zero.temperature_c is not None):
+        return None
+    if not abs(temperature_c - zero.temperature_c) > rig.zero_max_drift_c:
+        return None
+    return (
+        f"The zero is stale: it was taken with the sensors at {zero.temperature_c:.1f} °C, they "
+        f"are now at {temperature_c:.1f} °C, and rig.zero_max_drift_c allows a change of "
+        f"{rig.zero_max_drift_c:g} °C. Let them warm up, then run `airfoil-rl calibrate zero` "
+        "with the wind off."
+    )
+
+
+def _read_cp(rows: Rows) -> Floats:
+    """Of the ticks with a reading. The others repeat an earlier Cp."""
+    return np.asarray(rows["cp"][np.isfinite(rows["cp"] + rows["pressure_pa"]).all(axis=1)])
+
+
+def _median(samples: Floats) -> Floats:
+    # np.median takes five times as long on so few values.
+    return np.asarray(np.sort(samples, axis=0)[len(samples) // 2])
