@@ -14,6 +14,7 @@ from airfoil_rl.config.loading import load_config
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.calibration import read_calibration
+from airfoil_rl.storage.units import parse_number
 from airfoil_rl.storage.valve_table import Sweep, read_valve_table
 from airfoil_rl.workflows.bringup.valve import calibrate_valve
 
@@ -122,6 +123,74 @@ def test_a_doubtful_table_is_refused_and_nothing_stored(content, words):
     with pytest.raises(ConfigError, match=words):
         calibrate_valve("pi-i2c", "rig.yaml", table=table(content))
     assert not Path("rig.yaml").exists()
+
+
+OTHER_UNITS = (
+    "kph km/h KM/HR kmh ft/s fps mph kn cm/s mm·s⁻¹ m/min ㎞/h L/min % Pa mV 公里/小时 厘米每秒 节"
+)
+PLACES = {
+    "heading": "volts,jet {}\n0,0\n5,22\n",
+    "brackets": "Voltage (V),Jet [{}]\n0,0\n5,22\n",
+    "command": "command_{},jet_mps\n0,0\n5,22\n",
+    "units row": "volts,jet_mps\nV,{}\n0,0\n5,22\n",
+    "title": "Speeds in {}\nvolts,jet_mps\n0,0\n5,22\n",
+    "bare title": "Monday, {}\nvolts,speed\n0,0\n5,22\n",
+    "Chinese title": "单位：{}\nvolts,jet_mps\n0,0\n5,22\n",
+    "comment": "volts,jet_mps\n# unit: {}\n0,0\n5,22\n",
+    "footer": "volts,speed\n0,0\n5,22\n# {}\n",
+    "cell": "volts,speed\n0,0\n5,22 {}\n",
+    "unit column": "volts,jet_mps,unit\n0,0,\n5,22,{}\n",
+    "spare heading": "volts,speed,({})\n0,0\n5,22\n",
+}
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_no_other_unit_is_ignored_anywhere(place):
+    for unit in [*OTHER_UNITS.split(), "miles per hour", "x10", "sfm", "寻"]:
+        with pytest.raises(ConfigError, match=r"line \d"):
+            read_valve_table(table(PLACES[place].format(unit)))
+            pytest.fail(f"{unit} was ignored")
+
+
+@pytest.mark.parametrize("place", sorted(PLACES.keys() - {"command", "footer", "spare heading"}))
+def test_metres_per_second_are_known_in_any_spelling(place):
+    for unit in (
+        "m/s",
+        "M/S",
+        "mps",
+        "m/sec",
+        "m s-1",
+        "m·s⁻¹",
+        "㎧",
+        "metres per second",
+        "米/秒",
+    ):
+        assert read_valve_table(table(PLACES[place].format(unit))).rising == [(0, 0), (5, 22)]
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        "Valve calibration 2026-01-04\nvolts,speed,n",
+        "Li Wei, supply 200 kPa, 40% humidity, slot 0.5 x 300 mm\nVoltage (V),Jet (m/s),n",
+        "调节阀标定\n电压（伏）,射流速度（米/秒）,n",
+        "volts,mean jet speed,Supply (kPa)",
+    ],
+)
+def test_text_that_gives_no_column_another_unit_is_fine(head):
+    assert read_valve_table(table(f"{head}\n0,0,1\n5,22,2\n")).rising == [(0, 0), (5, 22)]
+
+
+def test_a_title_in_another_encoding_may_hide_a_unit():
+    with pytest.raises(ConfigError, match="UTF-8"):
+        read_valve_table(table("单位：公里每小时\n".encode("gbk") + WIDE.encode()))
+
+
+def test_typed_answers_take_only_the_unit_asked_for():
+    assert [parse_number(text, "m/s") for text in ("2,5", "2.5 M/S", "２.５米/秒")] == [2.5] * 3
+    assert parse_number("-50 pa", "Pa") == -50
+    for text, unit in (("9 km/h", "m/s"), ("9 mm/s", "m/s"), ("9 kPa", "Pa"), ("9 V", "Pa")):
+        assert parse_number(text, unit) is None
 
 
 def test_the_command_stores_a_table_with_no_rig_attached():

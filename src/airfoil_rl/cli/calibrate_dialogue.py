@@ -1,14 +1,12 @@
 """The questions that a calibration asks at the terminal."""
 
-import re
-
 from rich.console import Console
 
 from airfoil_rl.cli.operator import ask
 from airfoil_rl.cli.views import PlainView
 from airfoil_rl.config.calibration import MAX_JET_MPS
 from airfoil_rl.errors import Stopped
-from airfoil_rl.storage.valve_table import parse_number
+from airfoil_rl.storage.units import parse_number
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import EpisodeSummary, Status
 
@@ -42,7 +40,7 @@ class Dialogue(PlainView):
         while (answer := ask(self, question)) not in (None, "q"):
             if not answer:
                 return None
-            number = parse_number(re.sub(f"(?i){unit}$", "", answer))
+            number = parse_number(answer, unit)
             if number is not None and low <= number <= high:
                 return number
             question = f"That should be a number from {low:g} to {high:g} {unit}; q stops."

@@ -10,18 +10,22 @@ from typing import NamedTuple
 from airfoil_rl.config.calibration import MAX_CURVE_POINTS, MAX_CURVE_VOLTS, MAX_JET_MPS
 from airfoil_rl.config.paths import read_at_most
 from airfoil_rl.errors import ConfigError
+from airfoil_rl.storage import units
 
 MAX_TABLE_BYTES = 256 * 1024
-# A heading takes the first role with which it shares a word.
+# A heading takes the first role of which it has a word.
 _ROLE_WORDS = {
-    "rising": {"rising", "up", "increasing"},
-    "falling": {"falling", "down", "decreasing"},
-    "volts": {"volts", "volt", "voltage", "v", "command"},
-    "speed": {"speed", "jet", "velocity", "mps"},
+    "rising": "rising|up|increasing|上升",
+    "falling": "falling|down|decreasing|下降",
+    "volts": "volts?|voltage|v|command|电压",
+    "speed": "speed|jet|velocity|mps|速度|风速|流速",
 }
-_OTHER_UNITS = re.compile(r"\b(m[va]|k?pa|[ckm]m ?/|km ?h|ft|fpm|mph|kn|knots|l ?/ ?min|percent)|%")
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
+_UNIT_HEADING = re.compile(r"(?i)(?<![a-z])units?(?![a-z])|单位")
+_NUMERIC = re.compile(r"[-+.,]?\d")
+_CONVERT = "convert the values to V and m/s"
 
+Row = tuple[str, list[str]]
+"""Its place in the file, and its cells."""
 Point = tuple[float, float]
 """Volts, and the jet's speed in m/s."""
 
@@ -39,12 +43,6 @@ class Sweep(NamedTuple):
         top = volts.index(max(volts))
         down = points[top + 1 :] if volts.count(volts[top]) > 1 else points[top:]
         return cls(points[: top + 1] if top else [], down if len(down) > 1 else [])
-
-
-def parse_number(text: str) -> float | None:
-    """Volts and jet speeds stay below 1,000, so a comma can only be a decimal one."""
-    text = text.strip().lower().replace("−", "-")
-    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 def read_valve_table(path: Path) -> Sweep:
@@ -69,25 +67,28 @@ def read_valve_table(path: Path) -> Sweep:
     return sweep
 
 
-def _below_header(path: Path) -> tuple[dict[str, int], list[tuple[str, list[str]]]]:
-    """Each role's column, and the rows with their places. The header decides the delimiter."""
+def _below_header(path: Path) -> tuple[dict[str, int], list[Row]]:
+    """Each role's column, and the rows of values. The header decides the delimiter."""
     text = read_at_most(path, MAX_TABLE_BYTES).decode("utf-8-sig", errors="replace")
     for delimiter in ";\t,":
         rows = _rows(text, delimiter, path)
+        titles: list[Row] = []
         for where, header in rows:
             if columns := _columns(header, where):
-                body = [(at, _fitted(cells, header, at)) for at, cells in rows]
-                if body and not re.search(r"\d", "".join(body[0][1])):
-                    at, units = body.pop(0)
-                    _check_units([units[column] for column in columns.values()], at)
-                return columns, [(at, cells) for at, cells in body if cells != header]
+                headings = [(where, header)]
+                body = [(at, _fitted(cells, header, at)) for at, cells in rows if cells != header]
+                if body and not any(_NUMERIC.match(cell) for cell in body[0][1]):
+                    (titles if body[0][1][0].startswith("#") else headings).append(body.pop(0))
+                _check_units(columns, titles, headings, body)
+                return columns, body
+            titles.append((where, header))
     raise ConfigError(
         f"{path}: no header names the columns `volts` and `jet_mps`, or `volts`, `rising_mps` "
         "and `falling_mps`. Add one, and save the file as CSV (UTF-8)."
     )
 
 
-def _rows(text: str, delimiter: str, path: Path) -> Iterator[tuple[str, list[str]]]:
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
@@ -102,8 +103,7 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
     """Empty if this row is no header."""
     found: dict[str, list[int]] = {}
     for column, heading in enumerate(header):
-        words = set(re.findall("[a-z]+", re.sub("(?<=[a-z]{2})(?=[A-Z])", " ", heading).lower()))
-        if role := next((role for role, names in _ROLE_WORDS.items() if names & words), None):
+        if role := next((r for r, words in _ROLE_WORDS.items() if units.has(heading, words)), None):
             found.setdefault(role, []).append(column)
     if "volts" not in found or len(found) < 2:
         return {}
@@ -111,16 +111,55 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
         names = [repr(header[column]) for column in columns]
         if len(columns) > 1:
             raise ConfigError(f"{where}: {' and '.join(names)} could be the same; keep only one")
-        _check_units([header[columns[0]]], where)
     if "speed" in found and len(found) > 2:
         raise ConfigError(f"{where}: give either `jet_mps`, or `rising_mps` and `falling_mps`")
     return {role: columns[0] for role, columns in found.items()}
 
 
-def _check_units(headings: list[str], where: str) -> None:
-    for heading in headings:
-        if _OTHER_UNITS.search(heading.lower().replace("_", " ")):
-            raise ConfigError(f"{where}: convert {heading!r:.40} to volts or m/s")
+def _check_units(
+    columns: dict[str, int], titles: list[Row], headings: list[Row], body: list[Row]
+) -> None:
+    """Refuse a table in which anything gives, or might give, a unit besides V and m/s."""
+    unstated = []
+    for role, column in columns.items():
+        unit = "V" if role == "volts" else "m/s"
+        for where, cells in headings:
+            if unknown := units.unknown_words(cells[column], unit):
+                raise ConfigError(
+                    f"{where}: {_CONVERT}: {cells[column]!r:.40} should be in {unit}. "
+                    f"If it is, take {unknown!r:.40} out of that heading"
+                )
+        if not any(units.states(cells[column], unit) for _, cells in headings + body):
+            unstated.append((headings[0][1][column], unit))
+    for where, remark in _remarks(set(columns.values()), titles, headings, body):
+        # A few such characters are a Western accent or a degree sign.
+        if remark.count("\N{REPLACEMENT CHARACTER}") > 3:
+            raise ConfigError(f"{where}: this text cannot be read; save the file as CSV (UTF-8)")
+        if units.names_another_unit(remark):
+            raise ConfigError(
+                f"{where}: {remark!r:.60} names another unit; {_CONVERT}, and remove that text"
+            )
+        for heading, unit in () if units.is_plain(remark) else unstated:
+            if not units.states(remark, unit):
+                raise ConfigError(
+                    f"{where}: {remark!r:.60} might give a unit, and the heading {heading!r:.40} "
+                    f"gives none. If that column is in {unit}, add ({unit}) to its heading"
+                )
+
+
+def _remarks(
+    used: set[int], titles: list[Row], headings: list[Row], body: list[Row]
+) -> Iterator[tuple[str, str]]:
+    """Free text with its place. A spare column of numbers has a unit of its own."""
+    yield from ((where, " ".join(cells).strip()) for where, cells in titles)
+    for column, heading in enumerate(headings[0][1]):
+        if column in used:
+            continue
+        has_numbers = any(_NUMERIC.match(cells[column]) for _, cells in body)
+        label = "unit: " if _UNIT_HEADING.search(heading) and not has_numbers else ""
+        for where, cells in body if has_numbers else headings + body:
+            if re.search(r"[^\d\s.,:/+eETZ-]", cells[column]):
+                yield where, label + cells[column]
 
 
 def _fitted(cells: list[str], header: list[str], where: str) -> list[str]:
@@ -134,7 +173,7 @@ def _fitted(cells: list[str], header: list[str], where: str) -> list[str]:
 
 
 def _value(cell: str, unit: str, most: float, where: str) -> float:
-    number = parse_number(cell.removesuffix(unit))
+    number = units.parse_number(cell, unit)
     if number is None or not 0 <= number <= most:
         raise ConfigError(f"{where}: {cell!r:.40} should be a number from 0 to {most} {unit}")
     return number
