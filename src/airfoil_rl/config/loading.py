@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from airfoil_rl.config.paths import followed_path, portable_path, reading, typed_path
 from airfoil_rl.config.settings import Config
+from airfoil_rl.config.sizes import size_problems
 from airfoil_rl.config.validation import Origins, origins_in, validated
 from airfoil_rl.config.yaml_text import MAX_DEPTH, dump_yaml, parse_yaml, read_yaml
 from airfoil_rl.errors import ConfigError
@@ -37,13 +38,17 @@ class _Layer(NamedTuple):
 def load_config(source: ConfigSource, overrides: Overrides = ()) -> Config:
     """The settings of a file, a bundled name or a Config, with any overrides on top."""
     if isinstance(source, Config):
-        layers = [_Layer(source.model_dump(mode="json"), {(): "the config"})]
+        layers, is_stored = [_Layer(source.model_dump(mode="json"), {(): "the config"})], True
     else:
-        layers = list(_file_layers(find_config(source)))[::-1]
-    layers.append(_override_layer(overrides))
-    data = reduce(_merge_config, (layer.data for layer in layers))
-    origins = {key: origin for layer in layers for key, origin in layer.origins.items()}
-    return validated(Config, data, origins)
+        path = find_config(source)
+        layers, is_stored = list(_file_layers(path))[::-1], _belongs_to_a_run(path)
+    config = _validated([*layers, _override_layer(overrides)])
+    if problems := size_problems(config):
+        # What a run has stored must still open, whatever its size.
+        allowed = size_problems(_validated(layers)) if is_stored else {}
+        if refused := [text for what, text in problems.items() if what not in allowed]:
+            raise ConfigError("\n".join(f"{layers[-1].origins[()]}: {text}" for text in refused))
+    return config
 
 
 def dump_config(config: Config, folder: Path | None = None) -> str:
@@ -78,6 +83,16 @@ def find_config(name: Path | str, named_in: Path | None = None) -> Path:
     raise ConfigError(f"{where}{path} is neither a file nor a bundled config{hint}")
 
 
+def _validated(layers: list[_Layer]) -> Config:
+    data = reduce(_merge_config, (layer.data for layer in layers))
+    origins = {key: origin for layer in layers for key, origin in layer.origins.items()}
+    return validated(Config, data, origins)
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    return path.name == "config.yaml" and path.with_name("episodes").is_dir()
+
+
 def _file_layers(path: Path) -> Iterator[_Layer]:
     """The file, then what it extends, and so on."""
     chain: list[Path] = []
@@ -97,8 +112,7 @@ def _file_layers(path: Path) -> Iterator[_Layer]:
             for key, value in document.data.items()
             if value is not None or key == "seed" or key not in Config.model_fields
         }
-        is_a_runs = path.name == "config.yaml" and path.with_name("episodes").is_dir()
-        locate = partial(followed_path if is_a_runs else _beside, kept_in=path.parent)
+        locate = partial(followed_path if _belongs_to_a_run(path) else _beside, kept_in=path.parent)
         yield _Layer(_with_files(data, locate), origins_in(document, path))
         if parent is None:
             return
