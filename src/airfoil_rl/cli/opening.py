@@ -71,6 +71,8 @@ def saved_config(run: Path | str) -> Path | None:
 
 def announce(source: object, config: "Config", *, to_stderr: bool = False) -> None:
     typer.echo(f"Read {source}: {rig_label(config)} at {config.flow}.", err=to_stderr)
+    if config.rig.kind == "hardware" and config.rig.calibration != "none":
+        typer.echo(f"Its calibration file is {config.rig.calibration}.", err=to_stderr)
 
 
 def rig_label(config: "Config") -> str:

@@ -1,5 +1,6 @@
 """The whole config, and the rules that span its sections."""
 
+import json
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
@@ -15,6 +16,8 @@ from airfoil_rl.config.twin import NeuralSettings
 
 MAX_EPISODE_TICKS = 1_000_000
 SETTLING_S = 0.5
+INCIDENTAL_TO_RIG = frozenset({"calibration", "weights", "zero_max_age_s", "zero_max_drift_c"})
+"""Where the rig's files lie, and how long a zero is trusted. A twin is known by its checksum."""
 
 
 class Loop(Section):
@@ -122,6 +125,14 @@ class Config(Section):
             observation=self.observation,
             reward=self.reward,
         )
+
+    @property
+    def identity(self) -> str:
+        """Equal for configs of the same experiment, wherever its folder has been moved."""
+        settings = self.model_dump(mode="json", exclude={"rig": set(INCIDENTAL_TO_RIG)})
+        if isinstance(self.rig, HardwareSettings):
+            settings["rig"]["calibrated"] = self.rig.calibration != "none"
+        return json.dumps(settings, sort_keys=True)
 
     @property
     def reward_column(self) -> int:

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from airfoil_rl.config.settings import Config
+from airfoil_rl.config.settings import INCIDENTAL_TO_RIG, Config
 
-# Settings that may differ between repeats of one experiment. The zero is renewed all day.
-_INCIDENTAL = ("seed", "rig.calibration", "rig.zero_max_age_s")
+# Settings that may differ between repeats of one experiment.
+_INCIDENTAL = {"seed", *(f"rig.{key}" for key in INCIDENTAL_TO_RIG)}
 
 
 def settings(config: Config) -> dict[str, str]:
