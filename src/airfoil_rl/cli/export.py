@@ -12,7 +12,7 @@ from airfoil_rl.cli.opening import announce, command_line
 def export(
     run_or_policy: options.RunOrPolicy,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A new file; else one beside the policy.")
+        Path | None, typer.Option(metavar="FILE", help="A new .onnx file; else beside the policy.")
     ] = None,
     float32: Annotated[
         bool, typer.Option("--float32", help="For a runtime without float64; rounds more.")

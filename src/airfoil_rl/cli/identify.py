@@ -9,8 +9,8 @@ import typer
 
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line
+from airfoil_rl.config.paths import output_file
 from airfoil_rl.config.twin_choice import ModelChoice
-from airfoil_rl.errors import ConfigError
 
 if TYPE_CHECKING:
     from airfoil_rl.workflows.twin.identify import Identification
@@ -56,9 +56,7 @@ def identify(
 
     say = partial(typer.echo, err=as_json)
     if plot:
-        if plot.suffix.lower() != ".png":
-            raise ConfigError(f"--plot: {plot} should end in .png")
-        check_new([plot])
+        check_new([output_file(plot, ".png")])
     result = workflow.identify(runs, out, model=model, seed=seed, say=say)
     if as_json:
         print_json(result.as_dicts())

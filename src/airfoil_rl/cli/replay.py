@@ -7,6 +7,7 @@ import typer
 
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line, rig_label
+from airfoil_rl.config.paths import output_file, output_folder
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 
 if TYPE_CHECKING:
@@ -62,6 +63,8 @@ def replay(
     """Show, re-score or verify logged episodes, without the rig."""
     if paper and config:
         raise ConfigError("--paper and --config each give a reward; drop one")
+    csv = csv and output_file(csv, ".csv")
+    ticks, plots = (folder and output_folder(folder) for folder in (ticks, plots))
 
     from airfoil_rl.config.loading import load_config
 

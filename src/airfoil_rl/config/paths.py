@@ -1,11 +1,18 @@
 """Paths as people type them, and as runs keep them when folders move."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
+
+YAML_ENDINGS = (".yaml", ".yml")
+# A folder's name may hold a dot too, so only these are taken for a file's.
+_FILE_ENDING = re.compile(
+    r"\.(csv|tsv|xlsx?|json|ya?ml|txt|h5|hdf5|mat|png|jpe?g|svg|pdf|html|zip)"
+)
 
 
 def with_slashes(text: str) -> str:
@@ -16,6 +23,30 @@ def with_slashes(text: str) -> str:
 def typed_path(name: Path | str) -> Path:
     # Path.expanduser raises for a name such as ~draft.yaml.
     return Path(os.path.expanduser(with_slashes(str(name))))  # noqa: PTH111
+
+
+def output_file(name: Path | str, *endings: str) -> Path:
+    """A file to write in the format of these endings. Its name may not promise another."""
+    path = typed_path(name)
+    if os.path.isdir(path):  # noqa: PTH112  Path.is_dir raises for too long a name.
+        example = path / f"new{endings[0]}"
+        raise ConfigError(f"{path} is a folder; name a file, such as {example}")
+    if re.search("[a-z]", ending := path.suffix.lower()) and ending not in endings:
+        raise ConfigError(
+            f"{path} should end in {endings[0]}: only {endings[0][1:].upper()} is written here, "
+            f"not {path.suffix}. Name it {path.with_suffix(endings[0])}"
+        )
+    return path
+
+
+def output_folder(name: Path | str) -> Path:
+    """A folder to write into. A new one may not be named like a file."""
+    path = typed_path(name)
+    if _FILE_ENDING.fullmatch(path.suffix.lower()) and not os.path.lexists(path):
+        raise ConfigError(
+            f"{path} would be a folder, not a {path.suffix} file. Name it {path.with_suffix('')}"
+        )
+    return path
 
 
 def portable_path(file: Path, folder: Path) -> str:

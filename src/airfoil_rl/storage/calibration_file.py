@@ -4,7 +4,7 @@ from datetime import datetime
 from pathlib import Path
 
 from airfoil_rl.config.calibration import Calibration, ValveCurve, Zero
-from airfoil_rl.config.paths import reading, typed_path
+from airfoil_rl.config.paths import YAML_ENDINGS, output_file, reading
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.yaml_text import dump_yaml
 from airfoil_rl.errors import ConfigError
@@ -20,11 +20,15 @@ class CalibrationFile:
 
     def __init__(self, config: Config, out: Path | str | None) -> None:
         self._simulated = config.rig.simulated
-        self._path = calibration_path(config) if out is None else typed_path(out).resolve()
+        self._path = (
+            calibration_path(config) if out is None else output_file(out, *YAML_ENDINGS).resolve()
+        )
         if self._path:
             with reading(self._path):
                 if not self._path.parent.is_dir():
                     raise ConfigError(f"Cannot write {self._path}: there is no such folder")
+                if not self._path.exists():
+                    output_file(self._path, *YAML_ENDINGS)
                 self.read()
 
     def read(self) -> Calibration:

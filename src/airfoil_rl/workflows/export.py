@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from airfoil_rl.config.paths import typed_path
+from airfoil_rl.config.paths import output_file
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import Task
 from airfoil_rl.controllers.policy import Policy
-from airfoil_rl.errors import ConfigError
 from airfoil_rl.storage.new_files import check_new, write_new
 from airfoil_rl.storage.provenance import code_version
 from airfoil_rl.workflows.policies import FoundPolicy, find_policy
@@ -39,10 +38,9 @@ def export(
 
     It computes in float64, since `float32` rounding can move a steep policy's command by 1e-4 V.
     """
+    named = None if out is None else output_file(out, ".onnx")
     found = find_policy(run_or_policy)
-    path = found.path.with_suffix(".onnx") if out is None else typed_path(out)
-    if path.is_dir():
-        raise ConfigError(f"{path} is a folder; name a file, such as {path / 'policy.onnx'}")
+    path = named or found.path.with_suffix(".onnx")
     check_new([path])
     model = _network(found.policy, np.dtype(np.float32 if float32 else np.float64))
     helper.set_model_props(model, _metadata(found))

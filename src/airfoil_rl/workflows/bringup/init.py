@@ -4,7 +4,7 @@ from pathlib import Path
 
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import ConfigSource, load_config
-from airfoil_rl.config.paths import typed_path
+from airfoil_rl.config.paths import YAML_ENDINGS, output_file
 from airfoil_rl.config.template import commented
 from airfoil_rl.storage.new_files import check_new, write_new
 
@@ -17,7 +17,7 @@ HEADER = """\
 
 def init(path: Path | str = "lab.yaml", start: ConfigSource = "aoa16.yaml") -> Path:
     """Write the settings of `start` to a new file. Hardware gets its own calibration file."""
-    path, config = typed_path(path), load_config(start)
+    path, config = output_file(path, *YAML_ENDINGS), load_config(start)
     if isinstance(config.rig, HardwareSettings):
         rig = config.rig.model_copy(update={"calibration": Path(f"{path.stem}-calibration.yaml")})
         config = config.model_copy(update={"rig": rig})

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from airfoil_rl.config.paths import typed_path
+from airfoil_rl.config.paths import output_folder
 from airfoil_rl.config.sweep import Job, read_sweep
 from airfoil_rl.errors import ConfigError, Stopped, StorageError, require_within
 from airfoil_rl.rig.calibration import calibration_for
@@ -45,7 +45,7 @@ def sweep(
     on_hardware = any(job.config.rig.devices for job in jobs)
     _check_options(workers, scheduler, on_hardware)
     tunnel = Tunnel(jobs, operator or Operator()) if on_hardware else None
-    path = DEFAULT_PARENT / Path(file).stem if out is None else typed_path(out)
+    path = DEFAULT_PARENT / Path(file).stem if out is None else output_folder(out)
     folder = SweepFolder(path, jobs)
     say(_plan(folder, on_hardware))
     for job, _ in folder.unfinished():

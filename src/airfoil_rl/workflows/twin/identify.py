@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from airfoil_rl.config.loading import dump_config
-from airfoil_rl.config.paths import typed_path
+from airfoil_rl.config.paths import YAML_ENDINGS, output_file, typed_path
 from airfoil_rl.config.settings import Config, Training
 from airfoil_rl.config.twin_choice import ModelChoice
 from airfoil_rl.errors import AirfoilError, ConfigError
@@ -62,7 +62,7 @@ def identify(
     """Write the new config `out`; a neural twin's weights go beside it. `say` gets the progress."""
     if model not in get_args(ModelChoice):
         raise ConfigError(f"model should be one of {', '.join(get_args(ModelChoice))}")
-    out = typed_path(out)
+    out = output_file(out, *YAML_ENDINGS)
     weights_path = out.with_name(f"{out.stem}-weights.h5")
     check_new([out] if model == "physical" else [out, weights_path])
     paths = _distinct([runs] if isinstance(runs, str | Path) else runs)
@@ -102,6 +102,8 @@ def identify(
 
 def plot_twins(result: Identification, path: Path | str) -> None:
     """Draw the held-out free runs and the ROC curves into a new PNG file."""
+    path = output_file(path, ".png")
+
     from airfoil_rl.analysis.figures import image_bytes
     from airfoil_rl.analysis.twin_figure import TwinTrace, twin_figure
 
@@ -118,7 +120,7 @@ def plot_twins(result: Identification, path: Path | str) -> None:
         [TwinTrace(t.model, t.free_runs[index][record.held_out, column]) for t in result.twins],
         {each.lead_s: (each.twin, each.no_change) for each in forecasts},
     )
-    write_new({Path(path): image_bytes(figure)})
+    write_new({path: image_bytes(figure)})
 
 
 def _distinct(runs: Sequence[Path | str]) -> list[Path]:
