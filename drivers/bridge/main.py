@@ -19,6 +19,7 @@ SHUT_AFTER_MS = 100
 FRAME_GAP_MS = 5
 REBOOT_AFTER_MS = 500
 I2C_TIMEOUT_US = 2000
+HALF_CLOCK_US = 5
 
 REQUEST_SYNC, REPLY_SYNC = b"\xa5\x5a", b"\xa5\x5b"
 HEADER_SIZE, CRC_SIZE, MAX_PAYLOAD = 5, 4, 255
@@ -34,9 +35,53 @@ def checksum(body: bytes) -> bytes:
     return crc32(body).to_bytes(CRC_SIZE, "little")
 
 
+class Bus:
+    """I2C that frees itself. A chip cut off in mid-byte holds SDA low until it is clocked on."""
+
+    def __init__(self) -> None:
+        self.sda, self.scl = machine.Pin(SDA_PIN), machine.Pin(SCL_PIN)
+        self.free()
+
+    def free(self) -> None:
+        """Nine clocks and a STOP, by hand; then the pins go back to the I2C block."""
+        sda, scl = self.sda, self.scl
+        for pin in (sda, scl):
+            pin.init(machine.Pin.OPEN_DRAIN, machine.Pin.PULL_UP, value=1)
+        for pin, level in [(scl, 0), (scl, 1)] * 9 + [(scl, 0), (sda, 0), (scl, 1), (sda, 1)]:
+            pin.value(level)
+            time.sleep_us(HALF_CLOCK_US)
+        self.i2c = machine.I2C(0, sda=sda, scl=scl, freq=400_000, timeout=I2C_TIMEOUT_US)
+
+    def is_ready(self) -> bool:
+        """Asked before every transfer, since a low SDA can also pass for an acknowledgement."""
+        if not self.sda.value():
+            self.free()
+        return bool(self.sda.value())
+
+    def read(self, address: int, size: int) -> bytes:
+        try:
+            if self.is_ready():
+                return DONE + self.i2c.readfrom(address, size)
+        except OSError:
+            pass
+        return FAILED + bytes(size)
+
+    def write(self, address: int, data: bytes) -> bool:
+        """It may be 0 V, so one during which the bus got stuck is tried again."""
+        return self.write_once(address, data) or (
+            not self.sda.value() and self.write_once(address, data)
+        )
+
+    def write_once(self, address: int, data: bytes) -> bool:
+        try:
+            return self.is_ready() and self.i2c.writeto(address, data) == len(data)
+        except OSError:
+            return False
+
+
 class Bridge:
-    def __init__(self, i2c: "machine.I2C") -> None:
-        self.i2c = i2c
+    def __init__(self, bus: Bus) -> None:
+        self.bus = bus
         self.readable = select.poll()
         self.readable.register(sys.stdin, select.POLLIN)
         self.writable = select.poll()
@@ -48,7 +93,7 @@ class Bridge:
         """Tries every address, since a DAC may have been powered after the Pico."""
         for address, commands in ZERO_VOLTS.items():
             for command in commands:
-                if not self.write(address, command):
+                if not self.bus.write(address, command):
                     break
         self.commanded_ms = time.ticks_ms()
 
@@ -92,26 +137,14 @@ class Bridge:
             address, size = transfers[at], transfers[at + 1]
             at += 2
             if address & READ:
-                results += self.read(address - READ, size)
+                results += self.bus.read(address - READ, size)
             else:
-                done = self.write(address, transfers[at : at + size])
+                done = self.bus.write(address, transfers[at : at + size])
                 if done and address in ZERO_VOLTS:
                     self.commanded_ms = time.ticks_ms()
                 results += DONE if done else FAILED
                 at += size
         return results[:MAX_PAYLOAD]
-
-    def read(self, address: int, size: int) -> bytes:
-        try:
-            return DONE + self.i2c.readfrom(address, size)
-        except OSError:
-            return FAILED + bytes(size)
-
-    def write(self, address: int, data: bytes) -> bool:
-        try:
-            return self.i2c.writeto(address, data) == len(data)
-        except OSError:
-            return False
 
     def reply(self, sequence: bytes, payload: bytes) -> None:
         # Writing to a computer that has stopped reading would stall for half a second.
@@ -121,8 +154,7 @@ class Bridge:
 
 
 def main() -> None:
-    sda, scl = machine.Pin(SDA_PIN), machine.Pin(SCL_PIN)
-    bridge = Bridge(machine.I2C(0, sda=sda, scl=scl, freq=400_000, timeout=I2C_TIMEOUT_US))
+    bridge = Bridge(Bus())
     if not machine.Pin(REPL_PIN, machine.Pin.IN, machine.Pin.PULL_UP).value():
         return
     micropython.kbd_intr(-1)  # Otherwise the byte 0x03 is Ctrl-C.

@@ -17,8 +17,14 @@ def test_it_shuts_a_latched_valve_with_no_calibration_sensors_or_folder(link, tm
         rig.command("silence sensors")
         done = airfoil_rl("shut", "-c", rig.config_path, "--set", "rig.calibration=missing.yaml")
         assert rig.bench.volts == 0
-    assert "The valve is shut" in done.stdout
+    assert "The valve is shut" in done.stdout and "reads back 0 V" in done.stdout
     assert list(tmp_path.iterdir()) == [rig.config_path]
+
+
+def test_an_output_that_cannot_be_read_is_only_said_to_have_acknowledged(tmp_path):
+    with emulated_rig(tmp_path, source="pc-bridge") as rig:
+        printed = airfoil_rl("shut", "-c", rig.config_path).stdout
+    assert "acknowledged 0 V" in printed and "is shut" not in printed
 
 
 def test_an_output_that_stays_open_is_not_called_shut(tmp_path):

@@ -66,6 +66,35 @@ def test_a_dac_powered_later_is_zeroed(pico):
     assert highest_volts(pico) == 2.5
 
 
+@pytest.mark.parametrize("how", ["at rest", "acknowledging", "in the write of 0 V"])
+def test_a_stuck_bus_does_not_keep_the_valve_open(pico, how):
+    pico.server.low_sda_acknowledges = how == "acknowledging"
+    ask(pico, frame(REQUEST_SYNC, 1, FULL_COMMAND), 1)
+    if how == "in the write of 0 V":
+        pico.server.sticks_at = (0x60, b"\0\0")
+    else:
+        pico.server.stick()
+    wait_until(lambda: pico.bench.volts == 0 and not pico.server.awaits_stop)
+    assert highest_volts(pico) > 4.9
+
+
+def test_a_bus_left_stuck_by_a_reboot_is_freed_before_the_first_write(pico):
+    pico.firmware.kill()
+    pico.firmware.wait()
+    pico.bench.latch(5)
+    pico.server.stick()
+    pico.boot(GROUNDED_PIN="22")
+    assert (pico.firmware.wait(), pico.bench.volts) == (0, 0)
+
+
+def test_a_shorted_bus_fails_its_transfers_until_it_is_mended(pico):
+    pico.server.low_sda_acknowledges = True
+    pico.server.stick(clocks=10**9)
+    assert ask(pico, frame(REQUEST_SYNC, 1, FULL_COMMAND), 1) == b"\x01"
+    pico.server.stick()
+    assert ask(pico, frame(REQUEST_SYNC, 2, FULL_COMMAND), 2) == b"\x00"
+
+
 def test_a_flood_of_noise_does_not_keep_the_valve_open(pico):
     ask(pico, frame(REQUEST_SYNC, 1, FULL_COMMAND), 1)
     noise = random.Random(0)

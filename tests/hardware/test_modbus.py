@@ -4,6 +4,7 @@ import shutil
 import socket
 import struct
 import subprocess
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
@@ -11,12 +12,13 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pymodbus.framer import FramerRTU
 from support.command import wait_until
 from support.devices import (
     PATIENT_S,
+    mbap,
     modbus_rig,
     opened,
+    rtu,
     scripted_serial,
     scripted_tcp,
     terminal,
@@ -34,15 +36,6 @@ from airfoil_rl.rig.sim.emulation.registers import ModbusUnits
 
 TIMEOUT_S = 0.2
 TCP, RTU = {"host": "127.0.0.1"}, {"serial": "emulated"}
-
-
-def rtu(pdu, unit=1):
-    body = bytes([unit]) + pdu
-    return body + FramerRTU.compute_CRC(body).to_bytes(2)
-
-
-def mbap(request, pdu):
-    return request[:4] + struct.pack(">HB", len(pdu) + 1, request[6]) + pdu
 
 
 def pressures(pa):
@@ -139,18 +132,49 @@ def test_a_reply_cut_short_does_not_spoil_the_next(drivers):
         assert sensors.read().pressure_pa == [7, 7]
 
 
-@pytest.mark.parametrize("refusal", ["exception", "silence", "hang up"])
-def test_the_echo_confirms_where_reading_back_is_refused(refusal):
-    def answer(request):
-        if request[7] == 6:
-            written.append(request[7:])
-            return request
-        return {"exception": mbap(request, b"\x83\x01"), "silence": b"", "hang up": None}[refusal]
+@pytest.mark.parametrize("deaf_s", [0, 0.02])
+def test_a_device_that_hangs_up_after_each_reply_gets_each_command_once(drivers, deaf_s):
+    heard, listeners = [], [socket.create_server(("127.0.0.1", 0))]
+    address = listeners[0].getsockname()
 
-    written = []
+    def serve():
+        for _ in range(4):
+            with listeners[-1].accept()[0] as client:
+                if deaf_s:  # It has one socket, which listens or talks.
+                    listeners[-1].close()
+                request = client.recv(100)
+                heard.append(int.from_bytes(request[-2:]))
+                client.sendall(request)
+            if deaf_s:
+                time.sleep(deaf_s)
+                listeners.append(socket.create_server(address))
+        listeners[-1].close()
+
+    server = threading.Thread(target=serve, daemon=True)
+    server.start()
+    _, valve = drivers({"host": address[0], "port": address[1]}, PATIENT_S)
+    for volts in (1, 2, 3):
+        valve.write(volts)
+    time.sleep(0.05)  # By now the hang-up has arrived, as that of an idle connection would have.
+    valve.write(0)
+    server.join()
+    assert heard == [1000, 2000, 3000, 0]
+
+
+def test_a_command_is_not_sent_again_after_its_deadline(drivers):
+    def answer(request):
+        heard.append(volts := int.from_bytes(request[-2:]) / 1000)
+        return time.sleep(1.5 * TIMEOUT_S) if volts == 5 else request
+
+    heard = []
     with scripted_tcp(answer) as link:
-        shut_valve(HardwareSettings(**modbus_rig({**link, "timeout_s": TIMEOUT_S})))
-    assert written[-1] == b"\x06\0\0\0\0"
+        _, valve = drivers(link)
+        valve.write(1)
+        with pytest.raises(DeviceError):
+            valve.write(5)
+        time.sleep(TIMEOUT_S)
+        valve.write(0)
+    assert heard == [1, 5, 0]
 
 
 def test_shutting_sees_past_a_killed_run_s_reply():

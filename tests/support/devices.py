@@ -3,10 +3,13 @@
 import os
 import select
 import socket
+import struct
 import threading
 import time
 import tty
 from contextlib import closing, contextmanager, suppress
+
+from pymodbus.framer import FramerRTU
 
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.rig.hardware.rig import HardwareRig
@@ -30,6 +33,29 @@ def opened(emulator, timeout_s=PATIENT_S, rate_hz=100):
 def read_fresh(rig):
     time.sleep(0.003)  # The chips convert every 0.5 ms.
     return rig.read()
+
+
+def rtu(pdu, unit=1):
+    body = bytes([unit]) + pdu
+    return body + FramerRTU.compute_CRC(body).to_bytes(2)
+
+
+def mbap(request, pdu):
+    return request[:4] + struct.pack(">HB", len(pdu) + 1, request[6]) + pdu
+
+
+@contextmanager
+def scripted_registers(registers):
+    """The link to a working output, and to input registers whose bytes `registers()` gives."""
+
+    def answer(request):
+        if request[7] in (3, 4):
+            data = registers() if request[7] == 4 else bytes(2)
+            return mbap(request, bytes([request[7], len(data)]) + data)
+        return request
+
+    with scripted_tcp(answer) as link:
+        yield {**link, "timeout_s": PATIENT_S}
 
 
 def modbus_rig(link, sensors=None, valve=None):

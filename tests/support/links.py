@@ -1,5 +1,6 @@
 """Emulators that keep more of the real path: smbus2, or the firmware under MicroPython."""
 
+import errno
 import os
 import shutil
 import socket
@@ -7,6 +8,8 @@ import subprocess
 import tty
 from contextlib import suppress
 from pathlib import Path
+
+from support.board.machine import PIN
 
 from airfoil_rl.rig.sim.emulation.emulator import Emulator
 from airfoil_rl.rig.sim.emulation.pico import firmware_path
@@ -17,15 +20,34 @@ BOARD = TESTS / "support/board"
 MICROPYTHON = shutil.which("micropython") or shutil.which(
     "micropython", path=TESTS.parent / ".tools/micropython/bin"
 )
+SDA, SCL = 4, 5
 
 
 class BusServer(TcpPort):
-    """The other end of board/machine.py."""
+    """The other end of board/machine.py, with a chip that can hold SDA low."""
 
     def __init__(self, bus):
         super().__init__(bus.faults, (), 0)
         self.bus = bus
         self.transfers = []
+        self.levels = {SDA: 1, SCL: 1}
+        self.clocks_owed = 0
+        self.awaits_stop = False
+        self.low_sda_acknowledges = False
+        self.sticks_at = None
+
+    def stick(self, clocks=9):
+        self.clocks_owed, self.awaits_stop = clocks, True
+
+    def pin(self, number, level):
+        if level:
+            rises = level[0] > self.levels[number]
+            self.levels[number] = level[0]
+            if rises and number == SCL:
+                self.clocks_owed = max(self.clocks_owed - 1, 0)
+            elif rises and self.levels[SCL] and not self.clocks_owed:
+                self.awaits_stop = False
+        return bytes([0, self.levels.get(number, 1) and not (number == SDA and self.clocks_owed)])
 
     def converse(self, client: socket.socket):
         while self.plugged_in:
@@ -35,7 +57,14 @@ class BusServer(TcpPort):
                 client.sendall(self.carry_out(request[0], request[1], request[2:]))
 
     def carry_out(self, address, read_size, data):
+        if address == PIN:
+            return self.pin(read_size, data)
         self.transfers.append((address, read_size or data))
+        if self.sticks_at == (address, data):
+            self.sticks_at = None
+            self.stick()
+        if self.awaits_stop:
+            return bytes(1 + read_size) if self.low_sda_acknowledges else bytes([errno.EIO])
         try:
             if read_size:
                 return b"\0" + self.bus.readfrom(address, read_size)

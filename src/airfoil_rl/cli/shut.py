@@ -19,5 +19,11 @@ def shut(config: options.ConfigName, sets: options.Sets = None) -> None:
 
     from airfoil_rl.workflows.bringup import shut as workflow
 
-    workflow.shut(settings)
-    typer.echo(f"The valve is shut: the output at {settings.rig.devices[0]} confirmed 0 V.")
+    output = f"output at {settings.rig.devices[0]}"
+    if workflow.shut(settings) == "read back":
+        typer.echo(f"The valve is shut: the {output} reads back 0 V.")
+    else:
+        typer.echo(
+            f"The {output} acknowledged 0 V, but it cannot be read back. "
+            "If you still hear the jet, close the air supply."
+        )

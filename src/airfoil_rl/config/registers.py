@@ -11,6 +11,13 @@ from airfoil_rl.config.section import Section
 Encoding = Literal["float32", "int16", "uint16", "int32", "uint32"]
 RegisterAddress = Annotated[int, Field(ge=0, le=65535)]
 FORMATS = {"float32": ">f", "int16": ">h", "uint16": ">H", "int32": ">i", "uint32": ">I"}
+LIMITS = {
+    "float32": (-3.4e38, 3.4e38),
+    "int16": (-(2**15), 2**15 - 1),
+    "uint16": (0, 2**16 - 1),
+    "int32": (-(2**31), 2**31 - 1),
+    "uint32": (0, 2**32 - 1),
+}
 
 
 class RegisterFormat(Section):
@@ -22,6 +29,10 @@ class RegisterFormat(Section):
     @property
     def width(self) -> int:
         return struct.calcsize(FORMATS[self.encoding]) // 2
+
+    @property
+    def other_word_order(self) -> str:
+        return "low_first" if self.word_order == "high_first" else "high_first"
 
     def encode(self, value: float) -> list[int]:
         """Raises OverflowError for a value that does not fit."""

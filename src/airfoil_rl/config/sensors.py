@@ -66,7 +66,7 @@ class ModbusSensors(RegisterFormat):
     zero_counts: float = Field(0, ge=-(2**31), le=2**32)
     """The value that means 0 Pa."""
     range_pa: float | None = Field(None, gt=0, le=1e7)
-    """The sensors' range, either side of zero; a sample beyond it is bad."""
+    """The sensors' range, either side of zero; a sample at or beyond it is bad."""
     taps: tuple[RegisterTap, ...] = Field(min_length=1, max_length=MAX_TAPS)
     """One entry per tap."""
     pitot: RegisterChannel | None = None
@@ -75,6 +75,9 @@ class ModbusSensors(RegisterFormat):
     @property
     def channels(self) -> Sequence[RegisterChannel]:
         return (*self.taps, self.pitot) if self.pitot else self.taps
+
+    def pressure_pa(self, words: Sequence[int]) -> float:
+        return (self.decode(words) - self.zero_counts) * self.pa_per_count
 
     @model_validator(mode="after")
     def _apart(self) -> Self:

@@ -6,10 +6,12 @@ import sys
 import time
 
 TICKS_PERIOD_MS = 1024
+# In place of an address, with the pin's number: a level to set, or none to read it.
+PIN = 0xFF
 
 
-class I2C:
-    def __init__(self, *_, **__):
+class Wires:
+    def __init__(self):
         self.socket = socket.socket()
         port = int(os.getenv("MODELLED_BUS_PORT"))
         self.socket.connect(socket.getaddrinfo("127.0.0.1", port)[0][-1])
@@ -29,14 +31,35 @@ class I2C:
         return reply[1:]
 
 
+class I2C(Wires):
+    def __init__(self, *_, sda=None, scl=None, **__):
+        self.socket = Pin.wires.socket if sda else Wires().socket
+        self.pins = [sda, scl] if sda else []
+        for pin in self.pins:
+            pin.mode = None
+
+    def _transfer(self, request):
+        if any(pin.mode for pin in self.pins):
+            raise OSError(110, "the pins were not handed back")
+        return super()._transfer(request)
+
+
 class Pin:
-    IN = PULL_UP = 0
+    IN, PULL_UP, OPEN_DRAIN = 0, 1, 2
+    wires = None
 
     def __init__(self, number, *_):
-        self.number = number
+        self.number, self.mode = number, None
+        Pin.wires = Pin.wires or Wires()
 
-    def value(self):
-        return os.getenv("GROUNDED_PIN") != str(self.number)
+    def init(self, mode, _, value):
+        self.mode = mode
+        self.value(value)
+
+    def value(self, *level):
+        assert not level or self.mode == Pin.OPEN_DRAIN
+        is_high = Pin.wires._transfer(bytes((PIN, self.number) + level))[0]  # noqa: RUF005
+        return is_high and os.getenv("GROUNDED_PIN") != str(self.number)
 
 
 class WDT:
@@ -52,6 +75,9 @@ class WrappingTime:
 
     def ticks_ms(self):
         return time.ticks_ms() % TICKS_PERIOD_MS
+
+    def sleep_us(self, us):
+        time.sleep_us(us)
 
     def ticks_diff(self, new, old):
         half = TICKS_PERIOD_MS // 2

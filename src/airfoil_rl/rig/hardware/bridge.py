@@ -86,10 +86,12 @@ class BridgeBus(Bus):
     def _exchange(self, payload: bytes) -> bytes:
         self._sequence = (self._sequence + 1) & 0xFFFF
         deadline = time.monotonic() + self._timeout_s
-        self._port.send(frame(REQUEST_SYNC, self._sequence, payload))
+        self._port.send(request := frame(REQUEST_SYNC, self._sequence, payload))
         received = b""
         while arrived := self._port.receive(deadline):
             received = received[-MAX_FRAME:] + arrived
             if (reply := find_reply(received, self._sequence)) is not None:
                 return reply
+        if received == request:
+            raise DeviceError("the port only echoes the request; no bridge firmware answers")
         raise DeviceError(f"no valid reply from the firmware within {self._timeout_s * 1000:g} ms")

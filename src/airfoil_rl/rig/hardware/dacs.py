@@ -10,6 +10,7 @@ from airfoil_rl.rig.hardware.i2c import Bus, Transfer
 
 TOP_CODE = 4095
 EEPROM_WRITE_S = 0.05
+RESERVED_ADDRESS = 0x03
 
 
 class I2cDac(Valve):
@@ -28,6 +29,12 @@ class I2cDac(Valve):
 
     def write(self, volts: float) -> None:
         self._run(self._writes(volts))
+
+    def reads_back_open(self) -> bool | None:
+        # With SDA held low, every transfer can seem acknowledged, and every read gives zeros.
+        if self._bus.run([Transfer(RESERVED_ADDRESS, read_size=1)]) != [None]:
+            raise DeviceError("SDA is held low, so no answer counts; power the I2C devices again")
+        return None
 
     def _writes(self, volts: float) -> list[Transfer]:
         return [Transfer(self._address, command) for command in self.commands(volts)]
@@ -49,6 +56,7 @@ class Mcp4725(I2cDac):
         return [min(round(volts / self._volts_per_code), TOP_CODE).to_bytes(2)]
 
     def reads_back_open(self) -> bool:
+        super().reads_back_open()
         return self._codes()[0] != 0
 
     def inspect(self) -> list[Finding]:

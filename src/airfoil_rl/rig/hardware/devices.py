@@ -55,12 +55,19 @@ class Sensors(Device):
     @abstractmethod
     def read(self) -> Sample: ...
 
+    def wrong_setting(self) -> str:
+        """Asked once the device answers: a setting that its readings show to be wrong, if any."""
+        return ""
+
 
 class Valve(Device):
     @abstractmethod
     def write(self, volts: float) -> None:
         """Set a command, which is finite and in range. This must work without `start`."""
 
-    def reads_back_open(self) -> bool:
-        """Whether the device, asked just after a write of 0 V, reports another value."""
-        return False
+    def reads_back_open(self) -> bool | None:
+        """Whether the device, asked just after a write of 0 V, reports another value.
+
+        None if it cannot be read, so that only its acknowledgement of the write speaks for 0 V.
+        """
+        return None

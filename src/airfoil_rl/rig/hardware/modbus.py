@@ -11,8 +11,10 @@ from airfoil_rl.rig.hardware.devices import NO_WATCHDOG, Finding, Sample, Sensor
 from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, READ_INPUT, Refusal, Request
 from airfoil_rl.rig.hardware.modbus_rtu import RtuConnection
 from airfoil_rl.rig.hardware.modbus_tcp import TcpConnection
+from airfoil_rl.rig.hardware.register_values import RegisterJudge
 
 SHUT_TOLERANCE_VOLTS = 0.05
+FORMAT_SAMPLES = 6
 
 
 class Unit:
@@ -49,8 +51,7 @@ class RegisterSensors(Sensors):
         registers = [address for block in blocks for address in block]
         starts = [registers.index(address) for address in self._addresses]
         self._slices = [slice(start, start + settings.width) for start in starts]
-        # Gateways mark a dead channel with values such as the largest float.
-        self._limit_pa = settings.range_pa or 1e7
+        self._judge = RegisterJudge(settings)
         if settings.range_pa:
             self.ranges_pa = [(-settings.range_pa, settings.range_pa)] * len(starts)
 
@@ -59,17 +60,25 @@ class RegisterSensors(Sensors):
         self.speed_fix = self._unit.connection.speed_fix
 
     def read(self) -> Sample:
-        settings = self._settings
-        words = [word for request in self._requests for word in self._unit.ask(request)]
         pressures, problems = [], []
-        for address, where in zip(self._addresses, self._slices, strict=True):
-            pa = (settings.decode(words[where]) - settings.zero_counts) * settings.pa_per_count
-            if not abs(pa) <= self._limit_pa:
-                what = "NaN" if math.isnan(pa) else f"{pa:g} Pa, which is out of range"
-                problems.append(f"register {address} reads {what}")
-                pa = math.nan
-            pressures.append(pa)
+        for address, words in zip(self._addresses, self._read_words(), strict=True):
+            pa = self._settings.pressure_pa(words)
+            if problem := self._judge.problem(pa, words):
+                problems.append(f"register {address} {problem}")
+            pressures.append(math.nan if problem else pa)
         return Sample(pressures, problem="; ".join(problems))
+
+    def wrong_setting(self) -> str:
+        """Misread words can pass for a pressure by chance, so this looks at several samples."""
+        samples = [self._read_words() for _ in range(FORMAT_SAMPLES)]
+        for address, words in zip(self._addresses, zip(*samples, strict=True), strict=True):
+            if cause := self._judge.wrong_format(words):
+                return f"register {address} {cause}"
+        return ""
+
+    def _read_words(self) -> list[list[int]]:
+        words = [word for request in self._requests for word in self._unit.ask(request)]
+        return [words[where] for where in self._slices]
 
 
 class RegisterValve(Valve):
@@ -85,12 +94,12 @@ class RegisterValve(Valve):
     def write(self, volts: float) -> None:
         self._unit.ask(self._request(volts))
 
-    def reads_back_open(self) -> bool:
+    def reads_back_open(self) -> bool | None:
         settings = self._settings
         try:
             words = self._unit.ask(Request.read(READ_HOLDING, settings.address, settings.width))
         except Refusal:
-            return False  # Some outputs cannot be read; the write's acknowledgement then stands.
+            return None  # Some outputs cannot be read; the write's acknowledgement then stands.
         return not abs(settings.volts(words)) <= SHUT_TOLERANCE_VOLTS
 
     def inspect(self) -> list[Finding]:

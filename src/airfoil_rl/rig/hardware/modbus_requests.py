@@ -13,6 +13,14 @@ from airfoil_rl.errors import DeviceError
 READ_HOLDING, READ_INPUT, WRITE_ONE, WRITE_MANY = 3, 4, 6, 16
 REFUSED = 0x80
 REFUSALS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 4: "device failure"}
+# These say nothing about the register: the device is busy, or a gateway answers in its place.
+EXCUSES = {
+    5: "the device is busy",
+    6: "the device is busy",
+    10: "the gateway has no path to this unit",
+    11: "the gateway gets no answer from this unit",
+}
+ONLY_AN_ECHO = "the link echoes the request, but no device answers"
 
 # Else it prints each damaged frame, which the loop counts and reports in its own words.
 logging.getLogger("pymodbus").addHandler(logging.NullHandler())
@@ -52,12 +60,15 @@ class Request(NamedTuple):
     def words_in(self, reply: bytes) -> tuple[int, ...]:
         """The registers in the reply to a read; none for a write."""
         if len(reply) == 2 and reply[0] == self.function | REFUSED:
+            if reply[1] in EXCUSES:
+                raise DeviceError(EXCUSES[reply[1]])
             raise Refusal(
                 f"function {self.function} at register {self.address} was refused "
                 f"({REFUSALS.get(reply[1], f'exception {reply[1]}')})"
             )
         if len(reply) != self.reply_size or not reply.startswith(self.reply_start):
-            raise DeviceError(f"the reply {reply[:8].hex(' ')} does not match the request")
+            mismatch = f"the reply {reply[:8].hex(' ')} does not match the request"
+            raise DeviceError(ONLY_AN_ECHO if reply == self.pdu else mismatch)
         registers = reply[len(self.reply_start) :]
         return struct.unpack(f">{len(registers) // 2}H", registers)
 

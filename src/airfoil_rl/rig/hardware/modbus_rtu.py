@@ -9,6 +9,7 @@ from pymodbus.pdu import DecodePDU
 from airfoil_rl.config.links import RtuLink
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.modbus_requests import (
+    ONLY_AN_ECHO,
     READ_HOLDING,
     READ_INPUT,
     REFUSED,
@@ -20,6 +21,7 @@ from airfoil_rl.rig.hardware.modbus_requests import (
 from airfoil_rl.rig.hardware.serial_port import SerialPort
 
 RTU_OVERHEAD = 3
+TURNAROUND_S = 0.03
 
 
 def find_rtu_reply(received: bytes, unit: int, request: Request) -> bytes | None:
@@ -42,6 +44,9 @@ class RtuConnection:
 
     So after a timeout it is asked for a count of registers that nothing else asks for.
     Once it has answered or refused that, no earlier reply can still be on its way.
+
+    A two-wire adapter may hear its own requests, and function 6's reply equals its request.
+    Any other function shows whether the line echoes; from then on, a reply must follow the echo.
     """
 
     def __init__(self, link: RtuLink) -> None:
@@ -49,6 +54,7 @@ class RtuConnection:
         self._port = SerialPort(link.serial, link.timeout_s, link.baud, link.parity, link.stop_bits)
         self._framer = FramerRTU(DecodePDU(is_server=False))
         self._quiet_at = 0.0
+        self._echoes: bool | None = None
         self._units_behind: set[int] = set()
         self._spare_counts = list(range(1, 126))
 
@@ -70,7 +76,7 @@ class RtuConnection:
         if request.function in (READ_HOLDING, READ_INPUT):
             with suppress(ValueError):
                 self._spare_counts.remove(request.reply_start[1] // 2)
-        if request.function == WRITE_ONE:  # Its echo has the value, so it proves itself.
+        if request.function == WRITE_ONE:  # Its reply has the value, so it is no other's.
             return self._ask(unit, request, timeout_s)
         if unit in self._units_behind:
             try:
@@ -102,11 +108,22 @@ class RtuConnection:
         if (wait_s := self._quiet_at - time.monotonic()) > 0:
             time.sleep(wait_s)
         deadline = time.monotonic() + self._characters_s(request) + timeout_s
-        self._port.send(self._framer.encode(request.pdu, unit, 0))
-        received = b""
-        while arrived := self._port.receive(deadline):
+        self._port.send(frame := self._framer.encode(request.pdu, unit, 0))
+        received, reply, echoed_before = b"", None, self._echoes
+        while reply is None and (arrived := self._port.receive(deadline)):
             self._quiet_at = time.monotonic() + self._link.silence_s
-            received = received[-FramerRTU.MAX_SIZE :] + arrived
-            if reply := find_rtu_reply(received, unit, request):
-                return reply
-        raise no_reply(timeout_s)
+            received = received[-2 * FramerRTU.MAX_SIZE :] + arrived
+            if request.function != WRITE_ONE and frame in received:
+                self._echoes = True
+            answers = received.partition(frame)[2] if self._echoes else received
+            reply = find_rtu_reply(answers, unit, request)
+        if reply is None:
+            raise DeviceError(ONLY_AN_ECHO) if received == frame else no_reply(timeout_s)
+        if self._echoes and not echoed_before:
+            raise DeviceError("the link echoes, so the last command may not have been heard")
+        if self._echoes is None:
+            if request.function != WRITE_ONE:
+                self._echoes = False
+            elif received.count(frame) == 1:  # If that was an echo, do not talk over the reply.
+                self._quiet_at += self._characters_s(request) + TURNAROUND_S
+        return reply

@@ -17,11 +17,18 @@ from airfoil_rl.rig.hardware.modbus_requests import (
 )
 
 MOST_UNANSWERED = 3
+RECONNECT_PAUSE_S = 0.001
 LINGER = struct.Struct("HH" if sys.platform == "win32" else "ii")
 
 
+def time_left_s(deadline: float) -> float:
+    if (left_s := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left_s
+
+
 class TcpConnection:
-    """Replies are matched by transaction number."""
+    """Replies are matched by transaction number. Nothing is sent after its deadline."""
 
     speed_fix = ""
 
@@ -39,12 +46,15 @@ class TcpConnection:
 
     def exchange(self, unit: int, request: Request, timeout_s: float) -> bytes:
         self._transaction = self._framer.next_transaction_id(self._transaction)
+        frame = self._framer.encode(request.pdu, unit, self._transaction)
         deadline = time.monotonic() + timeout_s
         try:
-            connection = self._socket or self._connect(timeout_s)
-            connection.settimeout(timeout_s)
-            connection.sendall(self._framer.encode(request.pdu, unit, self._transaction))
-            return self._reply(connection, deadline)
+            if self._socket is None:
+                return self._ask(self._connect(timeout_s), frame, deadline)
+            try:
+                return self._ask(self._socket, frame, deadline)
+            except ConnectionError:  # A device may hang up after each reply, or when idle.
+                return self._ask(self._reconnect(deadline), frame, deadline)
         except TimeoutError:
             # One connection keeps commands in order, but 0 V must not queue behind many.
             self._unanswered += 1
@@ -75,9 +85,20 @@ class TcpConnection:
         self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, LINGER.pack(1, 0))
         return self._socket
 
-    def _reply(self, connection: socket.socket, deadline: float) -> bytes:
-        while (left_s := deadline - time.monotonic()) > 0:
-            connection.settimeout(left_s)
+    def _reconnect(self, deadline: float) -> socket.socket:
+        """A device with a single socket needs a moment before it listens again."""
+        self._drop()
+        while True:
+            try:
+                return self._connect(time_left_s(deadline))
+            except ConnectionRefusedError:
+                time.sleep(RECONNECT_PAUSE_S)
+
+    def _ask(self, connection: socket.socket, request: bytes, deadline: float) -> bytes:
+        connection.settimeout(time_left_s(deadline))
+        connection.sendall(request)
+        while True:
+            connection.settimeout(time_left_s(deadline))
             if not (arrived := connection.recv(4096)):
                 raise ConnectionError("the device closed the connection")
             self._received += arrived
@@ -87,7 +108,6 @@ class TcpConnection:
                 if transaction == self._transaction:
                     self._unanswered = 0
                     return pdu
-        raise TimeoutError
 
     def _drop(self) -> None:
         if self._socket:

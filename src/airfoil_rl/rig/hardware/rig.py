@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -21,6 +22,10 @@ RETRY_PAUSE_S = 0.01
 # The share of a tick on the wire beyond which it is tight, and beyond which it cannot fit.
 TIGHT_SHARE, FULL_SHARE = 0.7, 0.9
 
+Evidence = Literal["read back", "acknowledged"]
+"""What speaks for 0 V: the output's own value, or only its answer to the command."""
+Result = TypeVar("Result")
+
 
 @contextmanager
 def naming(device: Device) -> Iterator[None]:
@@ -31,7 +36,7 @@ def naming(device: Device) -> Iterator[None]:
         raise DeviceError(f"{device.name}: {cause}") from error
 
 
-def retry(attempt: Callable[[], None], until: float) -> None:
+def retry(attempt: Callable[[], Result], until: float) -> Result:
     while True:
         try:
             return attempt()
@@ -41,33 +46,34 @@ def retry(attempt: Callable[[], None], until: float) -> None:
         time.sleep(RETRY_PAUSE_S)
 
 
-def confirm_shut(valve: Valve) -> None:
+def confirm_shut(valve: Valve) -> Evidence:
     with naming(valve):
-        if valve.reads_back_open():
+        if is_open := valve.reads_back_open():
             raise DeviceError("it took 0 V but reads back another value")
+    return "acknowledged" if is_open is None else "read back"
 
 
-def shut_once(valve: Valve) -> None:
+def shut_once(valve: Valve) -> Evidence:
     with naming(valve):
         valve.write(0.0)
-    confirm_shut(valve)
+    return confirm_shut(valve)
 
 
-def shut_for_sure(valve: Valve) -> None:
+def shut_for_sure(valve: Valve) -> Evidence:
     try:
-        retry(lambda: shut_once(valve), time.monotonic() + SHUT_PATIENCE_S)
+        return retry(lambda: shut_once(valve), time.monotonic() + SHUT_PATIENCE_S)
     except DeviceError as error:
         raise ValveUnknownError.because(f"Cannot shut {error}") from error
 
 
-def shut_valve(settings: HardwareSettings) -> None:
+def shut_valve(settings: HardwareSettings) -> Evidence:
     """Open the valve's link alone, set 0 V and confirm it; else raise ValveUnknownError."""
     with closing(Drivers()) as drivers:
         try:
             valve = drivers.valve(settings.valve)
         except RigError as error:
             raise ValveUnknownError.because(error) from error
-        shut_for_sure(valve)
+        return shut_for_sure(valve)
 
 
 class HardwareRig(Rig):
@@ -115,6 +121,10 @@ class HardwareRig(Rig):
         if not math.isfinite(sum(values)):
             pressure_pa[~np.isfinite(pressure_pa)] = math.nan
             problem = problem or "a pressure is NaN"
+        for index, limits_pa in enumerate(self._sensors.ranges_pa or ()):
+            if values[index] and values[index] in limits_pa:
+                pressure_pa[index] = math.nan
+                problem = problem or f"channel {index + 1} is clipped at {values[index]:g} Pa"
         problem = problem and f"{self.sensors_name}: {problem}"
         if self._has_pitot:
             return Reading(pressure_pa[:-1], float(pressure_pa[-1]), temperature_c, problem)
@@ -181,7 +191,12 @@ class HardwareRig(Rig):
             device.start()
 
     def _first_reading(self) -> None:
-        if problem := self.read().problem:
+        problem = self.read().problem
+        with naming(self._sensors):
+            cause = self._sensors.wrong_setting()
+        if cause:  # No DeviceError, since trying again cannot help.
+            raise RigError(f"{self.sensors_name}: {cause}")
+        if problem:
             raise DeviceError(problem)
 
     def _time_budget(self) -> list[Finding]:

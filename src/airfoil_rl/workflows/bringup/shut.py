@@ -2,9 +2,11 @@
 
 from contextlib import ExitStack
 
+from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import ConfigSource, load_config
 from airfoil_rl.errors import RigBusyError, RigError, ValveUnknownError
-from airfoil_rl.rig.opening import claim_rig, shut_from_outside
+from airfoil_rl.rig.hardware.rig import Evidence, shut_valve
+from airfoil_rl.rig.opening import claim_rig
 
 LIVE_RUN = (
     "Another run is live on this rig, and it will open the valve again. "
@@ -12,9 +14,14 @@ LIVE_RUN = (
 )
 
 
-def shut(config: ConfigSource) -> None:
-    """Return only if the output is at 0 V and no run on this computer would change that."""
+def shut(config: ConfigSource) -> Evidence | None:
+    """Return only if the output took 0 V and no run on this computer would change that.
+
+    Says whether 0 V was read back or only acknowledged; None for a config with no real valve.
+    """
     settings = load_config(config)
+    if not isinstance(settings.rig, HardwareSettings):
+        return None
     is_live = False
     with ExitStack() as held:
         try:
@@ -23,10 +30,11 @@ def shut(config: ConfigSource) -> None:
             # Whatever keeps the lock from us, 0 V is still worth writing.
             is_live = isinstance(error, RigBusyError)
         try:
-            shut_from_outside(settings)
+            evidence = shut_valve(settings.rig)
         except ValveUnknownError as error:
             if is_live:
                 raise ValveUnknownError(f"{LIVE_RUN}\n{error}") from error
             raise
     if is_live:
         raise RigBusyError(f"0 V was written, but it will not last. {LIVE_RUN}")
+    return evidence

@@ -26,10 +26,11 @@ class PowerLostError(Exception):
 
 
 class OpenPin:
-    IN = PULL_UP = 0
+    IN = OPEN_DRAIN = PULL_UP = 0
 
     def __init__(self, *_: int) -> None:
-        self.value = lambda: 1
+        self.value = lambda *_: 1
+        self.init = lambda *_, **__: None
 
 
 class Pico(PtyPort):
@@ -58,7 +59,9 @@ class Pico(PtyPort):
             "micropython": SimpleNamespace(kbd_intr=lambda _: None),
             "sys": SimpleNamespace(stdin=stream, stdout=stream),
             "time": SimpleNamespace(
-                ticks_ms=lambda: int(time.monotonic() * 1000), ticks_diff=int.__sub__
+                ticks_ms=lambda: int(time.monotonic() * 1000),
+                ticks_diff=int.__sub__,
+                sleep_us=lambda _: None,
             ),
         }
 

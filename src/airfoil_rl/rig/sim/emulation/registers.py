@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
+from airfoil_rl.config.registers import LIMITS
 from airfoil_rl.config.sensors import ModbusSensors
 from airfoil_rl.config.valves import LabJackValve, ModbusValve
 from airfoil_rl.rig.hardware import labjack
@@ -20,13 +21,6 @@ from airfoil_rl.rig.sim.emulation.bench import Bench
 from airfoil_rl.rig.sim.emulation.faults import Target
 
 ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, DEVICE_FAILURE = 1, 2, 3, 4
-LIMITS = {
-    "float32": (-3.4e38, 3.4e38),
-    "int16": (-(2**15), 2**15 - 1),
-    "uint16": (0, 2**16 - 1),
-    "int32": (-(2**31), 2**31 - 1),
-    "uint32": (0, 2**32 - 1),
-}
 
 
 class RegisterMap(ABC):
