@@ -120,7 +120,7 @@ def test_a_dead_run_is_recovered_but_a_live_one_is_left_alone(journalled, tmp_pa
         (run.episodes_path / "000001-test.journal").write_bytes(content[:-3])
         (run.episodes_path / "000001-test.h5.partial").write_bytes(b"half")
         assert RunFolder(run.path).episode_paths() == []
-    (recovered,) = run.episodes(weights=True)
+    (recovered,) = map(read_episode, run.episode_paths())
     assert (recovered.complete, recovered.notes) == (False, (Note(1.0, "风 <b>"),))
     assert recovered.policy.version == episode.policy.version
     np.testing.assert_array_equal(recovered.reward, episode.reward[:499])

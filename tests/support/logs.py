@@ -1,6 +1,8 @@
 """Made-up run folders, whose every figure is known in advance."""
 
 import csv
+import itertools
+from datetime import datetime, timedelta
 
 import numpy as np
 from support.rows import make_rows
@@ -15,6 +17,7 @@ from airfoil_rl.storage.run_folder import RunFolder
 
 LINEAR_VALVE = Calibration(valve=ValveCurve(volts=(0, 5), rising_mps=(0, 22), falling_mps=(0, 22)))
 LEAD_IN_TICKS, TICKS = 100, 500
+STARTS = (datetime(2026, 1, 1) + timedelta(seconds=n) for n in itertools.count())
 
 
 class MadeUpRun(RunFolder):
@@ -36,7 +39,9 @@ class MadeUpRun(RunFolder):
         calibration = LINEAR_VALVE if config.rig.simulated else Calibration()
         controller = controller or {"kind": "policy", "version": version}
         number = self.next_number()
-        label = Label(number, kind, config, config.flow, calibration, controller, "", "")
+        label = Label(
+            number, kind, config, config.flow, calibration, controller, next(STARTS).isoformat(), ""
+        )
         episode = Episode(label, rows, LEAD_IN_TICKS, "stop_reason" not in options, **options)
         self.episode_path(number, kind).write_bytes(episode_bytes(episode))
         return self.episode_path(number, kind)

@@ -8,9 +8,10 @@ import typer
 import airfoil_rl
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line, read_config, saved_config
-from airfoil_rl.errors import AirfoilError, ConfigError
+from airfoil_rl.errors import AirfoilError, ConfigError, FlowError
 
 if TYPE_CHECKING:
+    from airfoil_rl.config.settings import Config
     from airfoil_rl.workflows.training.course import TrainResult
 
 
@@ -76,6 +77,7 @@ def train(
                 realtime=realtime,
                 operator=operator,
                 plugins=plugins or (),
+                say=view.say,
             )
         else:
             result = airfoil_rl.train(
@@ -88,26 +90,35 @@ def train(
                 operator=operator,
                 say=view.say,
             )
-    except AirfoilError:
-        if view.status and view.status.episodes:
+    except AirfoilError as error:
+        if view.status and view.status.episodes and _can_go_on_after(error, settings):
             again = ["train", "--resume", view.status.run_path, *["--realtime"] * realtime]
             again += [word for name in settings.plugins for word in ("--plugin", name)]
             view.say(f"To go on: {command_line(*again)}")
         raise
-    # A run alone cannot ask for a lab's driver to run.
-    rig = ["--config", result.run / "config.yaml"] if settings.rig.plugins else []
-    _conclude(result, offline=offline)
-    typer.echo(f"Next: {command_line('evaluate', result.run, *rig)}")
+    _conclude(result, settings, offline=offline)
+
+
+def _can_go_on_after(error: AirfoilError, config: "Config") -> bool:
+    from airfoil_rl.storage.identity import FolderGoneError
+
+    # A model's flow is as its settings make it, and would fail again.
+    lies_in_settings = isinstance(error, FlowError) and not config.rig.devices
+    return not (lies_in_settings or isinstance(error, ConfigError | FolderGoneError))
 
 
 def _config_to_resume(run: Path) -> str:
     if not (saved := saved_config(run)):
-        raise ConfigError(f"{run} is not a run: there is no {run / 'config.yaml'}")
+        from airfoil_rl.storage.run_folder import RunFolder
+
+        saved = RunFolder.existing(run).config_path
     return str(saved)
 
 
-def _conclude(result: "TrainResult", *, offline: bool) -> None:
+def _conclude(result: "TrainResult", config: "Config", *, offline: bool) -> None:
     from airfoil_rl.cli.output import in_words, minutes
+    from airfoil_rl.task.advice import attached_anyway
+    from airfoil_rl.task.metrics import ATTACHED_ANYWAY
 
     flow = "simulated flow" if result.simulated else "flow"
     typer.echo(
@@ -118,3 +129,11 @@ def _conclude(result: "TrainResult", *, offline: bool) -> None:
     )
     for condition, metrics in result.best.items():
         typer.echo(f"Best test at {condition}: {in_words(metrics)}.")
+    if any(metrics.problem == ATTACHED_ANYWAY for metrics in result.best.values()):
+        typer.echo(attached_anyway(config))
+    if result.best or offline:
+        # A run alone cannot ask for a lab's driver to run.
+        rig = ["--config", result.run / "config.yaml"] if config.rig.plugins else []
+        typer.echo(f"Next: {command_line('evaluate', result.run, *rig)}")
+    else:
+        typer.echo("No test could be scored, so this run chose no best policy.")

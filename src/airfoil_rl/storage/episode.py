@@ -1,5 +1,6 @@
 """An episode in memory: its rows, and everything needed to understand them."""
 
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -35,6 +36,8 @@ class Label:
     """Exploring flow that the learner had seen when the episode began."""
     unblown_attached_fraction: float | None = None
     """In the latest earlier rest at this condition. It stands in if this one is too short."""
+    run_id: str = ""
+    """Empty in a run from a release that gave none."""
 
     @property
     def taps(self) -> tuple[float, ...]:
@@ -64,6 +67,11 @@ class Episode:
     def duration_s(self) -> float:
         """Of control, so without its rest and any pauses."""
         return int((self.active["paused"] == 0).sum()) / self.label.config.loop.rate_hz
+
+    @property
+    def identity(self) -> tuple[str, int]:
+        """The same for every copy of it, whatever its name, number or folder."""
+        return self.label.started_at, zlib.crc32(self.rows["cp"].tobytes())
 
     @cached_property
     def rejection(self) -> str:

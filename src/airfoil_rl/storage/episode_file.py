@@ -2,6 +2,8 @@
 
 import io
 import json
+import math
+import re
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,12 +15,12 @@ from numpy.typing import NDArray
 from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
-from airfoil_rl.storage.datasets import read_dataset, write_dataset
+from airfoil_rl.storage.datasets import check_group, read_dataset, write_dataset
 from airfoil_rl.storage.episode import Episode, Label, Note
-from airfoil_rl.storage.files import hdf5_image, open_hdf5
+from airfoil_rl.storage.files import hdf5_image, open_hdf5, read_text
 from airfoil_rl.storage.policies import read_policy, write_policy
 from airfoil_rl.task.observation import Observer
-from airfoil_rl.task.rows import COLUMNS, row_dtype
+from airfoil_rl.task.rows import COLUMNS, Rows, row_dtype
 
 ALIGNMENT = (
     "Row t holds the pressures read at tick t and the command applied just after. "
@@ -29,6 +31,12 @@ _DERIVED = {
     "reward": ("1", "reward for the command of this tick"),
     "observation": ("", "Cp of each step, oldest first, then the past commands in volts"),
 }
+
+# Observations repeat each reading once per step of history, so wide ones dwarf the rows.
+OBSERVATION_ALLOWANCE_BYTES = 4_000_000
+_OBSERVATIONS_AT_ONCE = 1000
+_FLAGS = ("valid", "paused", "skipped", "missed")
+_LARGEST = {"cp": 1e9, "volts": 1e3, "time_s": 1e12, "tick": 1e15}
 
 # A run's files repeat the same few texts.
 _parse_config = lru_cache(maxsize=32)(Config.model_validate_json)
@@ -54,31 +62,55 @@ def episode_bytes(episode: Episode) -> bytes:
 def read_episode(path: Path, image: io.BytesIO | None = None, *, weights: bool = True) -> Episode:
     """Read a file. Leaving out the `weights` of a test episode is quicker."""
     with open_hdf5(path, "episode", image) as file:
-        attributes = file.attrs
-        label = _read_label(attributes)
+        label = _read_label(file)
         dtype = row_dtype(len(label.taps))
         reward = read_dataset(file, "reward", np.dtype("f4"))
-        active = np.empty(len(reward), dtype)
-        for name in COLUMNS:
-            active[name] = read_dataset(file, name, dtype[name].base)
         lead_in, closing = (read_dataset(file, name, dtype) for name in ("lead_in", "closing"))
-        complete = bool(attributes["complete"])
+        if len(closing) != 1 and len(lead_in) + len(reward) + len(closing):
+            raise ValueError(f"it has {len(closing)} closing rows")
+        rows = np.empty(len(lead_in) + len(reward) + len(closing), dtype)
+        rows[: len(lead_in)], rows[-1:] = lead_in, closing
+        for name in COLUMNS:
+            rows[name][len(lead_in) : -1] = read_dataset(file, name, dtype[name], len(reward))
+        _check_rows(rows)
+        if has_weights := weights and file.id.links.exists(b"policy"):
+            check_group(file, "policy")
+        complete = bool(_read_number(file, "complete", 1))
+        notes = json.loads(read_text(file, "notes"))
         return Episode(
             label,
-            rows=np.concatenate((lead_in, active, closing), dtype=dtype),
+            rows,
             lead_in_ticks=len(lead_in),
             complete=complete,
-            stop_reason="" if complete else attributes["stop_reason"],
-            notes=tuple(Note(**note) for note in json.loads(attributes["notes"])),
-            policy=read_policy(file["policy"]) if weights and "policy" in file else None,
+            stop_reason="" if complete else read_text(file, "stop_reason"),
+            notes=tuple(Note(float(note["time_s"]), str(note["text"])) for note in notes),
+            policy=read_policy(file["policy"]) if has_weights else None,
             logged_reward=reward,
-            logged_rejection=attributes.get("rejection"),
+            logged_rejection=read_text(file, "rejection") if "rejection" in file.attrs else None,
         )
+
+
+def read_label(path: Path) -> Label:
+    with open_hdf5(path, "episode") as file:
+        return _read_label(file)
+
+
+def _check_rows(rows: Rows) -> None:
+    for name in _FLAGS:
+        if (rows[name] > 1).any():
+            raise ValueError(f"{name} is neither 0 nor 1")
+    for name, largest in _LARGEST.items():
+        possible = abs(rows[name]) <= largest
+        if name == "cp":
+            possible |= np.isnan(rows[name]) & (rows["valid"] == 0)[:, None]
+        if not possible.all():
+            raise ValueError(f"{name} has impossible values")
 
 
 def _attributes(episode: Episode) -> dict[str, Any]:
     label = episode.label
     known = {
+        "run_id": label.run_id or None,
         "rejection": episode.logged_rejection,
         "earlier_unblown_attached_fraction": label.unblown_attached_fraction,
     }
@@ -102,27 +134,47 @@ def _attributes(episode: Episode) -> dict[str, Any]:
     }
 
 
-def _read_label(attributes: h5py.AttributeManager) -> Label:
+def _read_label(file: h5py.File) -> Label:
+    kind, controller = read_text(file, "kind"), json.loads(read_text(file, "controller"))
+    if not re.fullmatch(r"[\w -]+", kind):
+        raise ValueError(f"{kind!r} is no kind of episode")
+    if not isinstance(controller, dict) or not isinstance(controller.get("version", 0), int):
+        raise ValueError("its attribute controller describes no controller")
+    earlier = "earlier_unblown_attached_fraction"
     return Label(
-        number=int(attributes["number"]),
-        kind=attributes["kind"],
-        config=_parse_config(attributes["config"]),
-        flow=Flow(**{name: float(attributes[name]) for name in Flow.model_fields}),
-        calibration=_parse_calibration(attributes["calibration"]),
-        controller=json.loads(attributes["controller"]),
-        started_at=attributes["started_at"],
-        code_version=attributes["code_version"],
-        explored_s=float(attributes["explored_s"]),
-        unblown_attached_fraction=attributes.get("earlier_unblown_attached_fraction"),
+        number=int(_read_number(file, "number")),
+        kind=kind,
+        config=_parse_config(read_text(file, "config")),
+        flow=Flow(**{name: float(file.attrs[name]) for name in Flow.model_fields}),
+        calibration=_parse_calibration(read_text(file, "calibration")),
+        controller=controller,
+        started_at=read_text(file, "started_at"),
+        code_version=read_text(file, "code_version"),
+        explored_s=_read_number(file, "explored_s"),
+        unblown_attached_fraction=_read_number(file, earlier, 1) if earlier in file.attrs else None,
+        run_id=read_text(file, "run_id", ""),
     )
 
 
+def _read_number(file: h5py.File, name: str, most: float = 1e12) -> float:
+    value = np.asarray(file.attrs[name])
+    number = float(value.item()) if value.size == 1 and value.dtype.kind in "biuf" else math.nan
+    if not 0 <= number <= most:
+        raise ValueError(f"its attribute {name} is no number from 0 to {most:g}")
+    return number
+
+
 def _add_observations(file: h5py.File, episode: Episode) -> None:
-    task = episode.label.config.task
-    if episode.lead_in_ticks >= task.history_ticks:
-        at = episode.lead_in_ticks + np.arange(len(episode.active))
-        observations = Observer(task, episode.label.taps)(episode.rows, at)
-        _add_dataset(file, "observation", observations, *_DERIVED["observation"])
+    task, ticks = episode.label.config.task, len(episode.active)
+    allowance = max(OBSERVATION_ALLOWANCE_BYTES, 2 * episode.rows.nbytes)
+    if episode.lead_in_ticks < task.history_ticks or 4 * ticks * task.observation_size > allowance:
+        return
+    observe = Observer(task, episode.label.taps)
+    observations = np.empty((ticks, task.observation_size), np.float32)
+    for first in range(0, ticks, _OBSERVATIONS_AT_ONCE):
+        at = np.arange(first, min(first + _OBSERVATIONS_AT_ONCE, ticks))
+        observations[at] = observe(episode.rows, episode.lead_in_ticks + at)
+    _add_dataset(file, "observation", observations, *_DERIVED["observation"])
 
 
 def _add_dataset(file: h5py.File, name: str, data: NDArray[Any], unit: str, meaning: str) -> None:

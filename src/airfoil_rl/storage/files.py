@@ -3,19 +3,20 @@
 import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import h5py
-from filelock import FileLock, Timeout
 
 from airfoil_rl.config.paths import reading
-from airfoil_rl.errors import StorageError
+from airfoil_rl.errors import AirfoilError, StorageError
+from airfoil_rl.storage.datasets import check_group
+from airfoil_rl.storage.identity import id_named_in
+from airfoil_rl.storage.locking import UNSUPPORTED, locked
 
 FORMAT_VERSION = 1
 PARTIAL_SUFFIX = ".partial"
-LOCK_NAME = ".lock"
 
 
 @contextmanager
@@ -29,17 +30,20 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def sole_writer(folder: Path, job: str) -> Iterator[None]:
-    """Hold a folder against every other `job`. The system frees it if the holder dies."""
-    lock = FileLock(folder / LOCK_NAME, timeout=0, thread_local=False)
-    with writing(folder):
-        try:
-            lock.acquire()
-        except Timeout:
-            raise StorageError(f"{folder} is being written by a live {job}") from None
-    try:
+    """Hold a folder against every other `job`."""
+    with ExitStack() as stack:
+        with writing(folder):
+            stack.enter_context(locked(folder, job))
         yield
-    finally:
-        lock.release()
+
+
+def sync(descriptor: int) -> None:
+    """Force a file to disk, on a drive that can."""
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in UNSUPPORTED:
+            raise
 
 
 @contextmanager
@@ -51,16 +55,17 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             with partial.open("wb") as file:
                 yield file
                 file.flush()
-                os.fsync(file.fileno())
+                sync(file.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-        if os.name == "posix":
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+    # The file is whole and in place. Windows and many shared drives cannot sync a folder.
+    with suppress(OSError):
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -78,9 +83,14 @@ def hdf5_image(image: io.BytesIO, content: str) -> Iterator[h5py.File]:
 
 @contextmanager
 def new_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
-    """Build a file in memory, since h5py crashes on a full disk, then write it atomically."""
+    """Build a file in memory, since h5py crashes on a full disk, then write it atomically.
+
+    In a run's folder, or one below it, the file is marked as that run's.
+    """
     image = io.BytesIO()
     with hdf5_image(image, content) as file:
+        if run_id := id_named_in(path.parent) or id_named_in(path.parent.parent):
+            file.attrs["run_id"] = run_id
         yield file
     write_atomically(path, image.getvalue())
 
@@ -89,15 +99,30 @@ def new_hdf5(path: Path, content: str) -> Iterator[h5py.File]:
 def open_hdf5(path: Path, content: str, image: io.BytesIO | None = None) -> Iterator[h5py.File]:
     """Open one of our files, or an image taken from it; any damage is a one-line error."""
     with reading(path):
-        if not path.is_file():
+        if not (image or path.is_file()):
             raise StorageError(f"{path}: no such {content} file")
     try:
         with h5py.File(image or path, "r", locking=False) as file:
-            if file.attrs.get("content") != content:
+            if "content" not in file.attrs or read_text(file, "content") != content:
                 raise StorageError(f"{path} is not an airfoil-rl {content} file")
             if file.attrs["format_version"] > FORMAT_VERSION:
                 raise StorageError(f"{path} was written by a newer airfoil-rl; upgrade to read it")
+            # Episodes are many, and their reader checks just what it reads.
+            if content != "episode":
+                check_group(file)
             yield file
-    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
-        cause = str(error).partition("\n")[0]
+    except AirfoilError:
+        raise
+    except Exception as error:  # A value of the wrong type or size can raise anything.
+        cause = str(error).partition("\n")[0][:200]
         raise StorageError(f"{path} is damaged or not an HDF5 {content} file: {cause}") from error
+
+
+def read_text(file: h5py.File, name: str, default: str | None = None) -> str:
+    """An attribute. Other tools write text as bytes."""
+    value = file.attrs[name] if default is None else file.attrs.get(name, default)
+    if isinstance(value, str):
+        value = value.encode(errors="replace")
+    if not isinstance(value, bytes):
+        raise ValueError(f"its attribute {name} is not text")
+    return value.decode(errors="replace")

@@ -28,6 +28,7 @@ class Recorder:
         self.next_number = run.next_number()
         self._config, self._calibration = config, calibration
         self._journal: Journal | None = None
+        self._has_lost_its_place = False
         self._notes: deque[Note] = deque()
         self._saved: deque[tuple[Path, int]] = deque(maxlen=REMEMBERED_FILES)
         """Each file with its last tick, in case its readings turn out to be wrong."""
@@ -60,6 +61,7 @@ class Recorder:
             code_version(),
             explored_s,
             self._latest_rest.get(flow),
+            self.run.run_id,
         )
         self._journal = self._open(label, policy)
 
@@ -72,6 +74,12 @@ class Recorder:
         self._journal.add_rows(rows)
         while self._notes:
             self._journal.add_note(self._notes.popleft())
+        # After the write, and only once: the open journal still takes the run's last rows.
+        if not self._has_lost_its_place:
+            self._has_lost_its_place = True
+            self.run.check_in_place()
+            self._journal.place.check()
+            self._has_lost_its_place = False
 
     def finish(
         self, stop_reason: str = "", *, checked: bool = False, fault: FlowError | None = None
@@ -87,6 +95,7 @@ class Recorder:
         rejected = []
         for path, last_tick in self._saved:
             if fault.since_tick is not None and last_tick >= fault.since_tick:
+                self.run.check_in_place()
                 rejected.append(_rejected(read_episode(path), fault))
                 write_atomically(path, episode_bytes(rejected[-1]))
         return rejected
@@ -115,8 +124,11 @@ class Recorder:
         return episode
 
     def _save(self, journal: Journal, episode: Episode) -> Episode:
+        journal.close()
+        self.run.check_in_place()
         journal.finish(episode)
         if worth_keeping(episode) and len(episode.rows):
+            self.run.keep()
             label = episode.label
             path = self.run.episode_path(label.number, label.kind)
             self._saved.append((path, int(episode.rows["tick"][-1])))
@@ -124,6 +136,7 @@ class Recorder:
         return episode
 
     def _open(self, label: Label, policy: Policy | None) -> Journal:
+        self.run.check_in_place()
         self.next_number += 1
         return Journal(self.run.episode_path(label.number, label.kind), label, policy)
 

@@ -1,106 +1,204 @@
 """A run's folder: its config, episodes and policies. No run is ever overwritten."""
 
 import re
+import shutil
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 
 from airfoil_rl.config.loading import dump_config, load_config
 from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.config.settings import Config
-from airfoil_rl.errors import StorageError
+from airfoil_rl.errors import AirfoilError, StorageError
 from airfoil_rl.storage import journal
-from airfoil_rl.storage.episode import Episode
-from airfoil_rl.storage.episode_file import read_episode
+from airfoil_rl.storage.episode import Episode, Label
+from airfoil_rl.storage.episode_file import read_episode, read_label
 from airfoil_rl.storage.files import (
-    LOCK_NAME,
     PARTIAL_SUFFIX,
+    open_hdf5,
+    read_text,
     sole_writer,
     write_atomically,
     writing,
 )
+from airfoil_rl.storage.identity import (
+    ANYWHERE,
+    CONFIG_NAME,
+    ForeignFileError,
+    Place,
+    id_comment,
+    id_named_in,
+    lasting_settings,
+)
+from airfoil_rl.storage.locking import LOCK_NAME, OWNER_NAME, FolderBusyError
 
 DEFAULT_PARENT = Path("runs")
 SET_ASIDE = "set-aside"
 """Where a sweep keeps the runs that it no longer asks for."""
-_NUMBERED = re.compile(r"(\d+)-")
+BORROWED = "borrowed"
+_NUMBERED = re.compile(r"(\d{1,9})-")
+_STARTING = ".starting"
+"""Marks a run that has nothing worth keeping yet, so that a new one may take its folder."""
+_LOCKS = {LOCK_NAME, OWNER_NAME}
+_FIRST_FILES = (CONFIG_NAME, "learner.h5", "policies", BORROWED, "episodes")
+_VOTING_EPISODES = 25
+_VISITING_KINDS = ("evaluate", "note")
+"""These may join a run under any config."""
+
+Seen = dict[tuple[str, int], Path]
+"""Where each episode was first read."""
 
 
 class RunFolder:
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, seen: Seen | None = None) -> None:
+        """Runs that share what they have `seen` leave out their copies of each other's episodes."""
         self.path = typed_path(path)
-        self.config_path = self.path / "config.yaml"
+        self.config_path = self.path / CONFIG_NAME
         self.episodes_path = self.path / "episodes"
-        self.best_policy_path = self.path / "policies" / "best.h5"
-        self.last_policy_path = self.path / "policies" / "last.h5"
-        self.learner_path = self.path / "learner.h5"
+        self.place = ANYWHERE
+        """Of its folders, while it is held."""
+        self._seen = {} if seen is None else seen
+        self._kept_journals: dict[Path, str] = {}
+        """Each with the reason why it was not recovered."""
 
     @classmethod
     def existing(cls, path: Path | str) -> "RunFolder":
-        run = cls(path)
-        if not run.is_run:
-            cause = "it has no config.yaml and episodes" if run.path.exists() else "no such folder"
-            raise StorageError(f"{run.path} is not a run: {cause}")
-        return run
+        return cls(path).checked()
+
+    def checked(self) -> "RunFolder":
+        if not self.is_run:
+            cause = "it has no config.yaml and episodes" if self.path.exists() else "no such folder"
+            if (self.path / _STARTING).exists():
+                cause = "it was stopped as it began. Repeat the command that began it"
+            raise StorageError(f"{self.path} is not a run: {cause}")
+        return self
 
     @classmethod
     @contextmanager
-    def create(cls, path: Path | str | None, config: Config, name: str) -> Iterator["RunFolder"]:
-        """Make and hold a new run; without a path, under runs/ by time and `name`."""
+    def create(
+        cls,
+        path: Path | str | None,
+        config: Config,
+        name: str,
+        furnish: Callable[["RunFolder"], None] = lambda _: None,
+    ) -> Iterator["RunFolder"]:
+        """Make and hold a new run; without a path, under runs/ by time and `name`.
+
+        `furnish` adds files without which the folder must not pass for a run.
+        """
         run = cls(path if path is not None else _new_default_folder(name))
         with writing(run.path):
             made_here = path is None or not run.path.exists()
             run.path.mkdir(parents=True, exist_ok=True)
-            if any(run.path.iterdir()):
-                raise StorageError(f"{run.path} is not empty, and no run is ever overwritten")
-            # Of two runs racing for the folder, only one gets past this.
-            run.episodes_path.mkdir()
-        try:
-            with run.hold():
-                run.save_config(config)
-                yield run
-        except BaseException:
-            run._discard_if_empty(made_here)
-            raise
+            # First without the lock, which would leave its file in a folder that is not ours.
+            if not (run.path / _STARTING).exists():
+                run._refuse_unless_free()
+        with sole_writer(run.path, "run"):
+            with writing(run.path):
+                run._recover()
+                run._refuse_unless_free()
+                (run.path / _STARTING).touch()
+                run._clear()
+                run.episodes_path.mkdir()
+            run.run_id = uuid.uuid4().hex
+            with run._in_place():
+                try:
+                    furnish(run)
+                    run.save_config(config)
+                    yield run
+                except BaseException:
+                    run._discard_if_empty(made_here)
+                    raise
 
     @property
     def is_run(self) -> bool:
         with reading(self.path):
             return self.config_path.is_file() and self.episodes_path.is_dir()
 
+    @property
+    def best_policy_path(self) -> Path:
+        return self._inside("policies/best.h5")
+
+    @property
+    def last_policy_path(self) -> Path:
+        return self._inside("policies/last.h5")
+
+    @property
+    def learner_path(self) -> Path:
+        return self._inside("learner.h5")
+
+    @cached_property
+    def run_id(self) -> str:
+        """Empty for a run from a release that gave none."""
+        return id_named_in(self.path) or (self._typical.run_id if self._typical else "")
+
     def config(self) -> Config:
         return load_config(self.config_path)
 
     def save_config(self, config: Config) -> None:
-        write_atomically(self.config_path, dump_config(config).encode())
+        text = id_comment(self.run_id) + dump_config(config, self.path)
+        write_atomically(self._inside(CONFIG_NAME), text.encode())
 
     @contextmanager
     def hold(self) -> Iterator["RunFolder"]:
         """Be the run's only writer, after recovering what a dead one left."""
+        with reading(self.path):
+            self.path.stat()  # Or the lock would make the folder anew.
         with sole_writer(self.path, "run"):
-            with writing(self.path):
-                for leftover in self.path.glob(f"**/*.h5{PARTIAL_SUFFIX}"):
-                    leftover.unlink()
-            for path in self._journals():
-                journal.recover(path)
-            yield self
+            self._recover()
+            with self._in_place():
+                yield self
+
+    def check_in_place(self) -> None:
+        """Refuse to go on if the folder that is held has gone, or another has taken its name."""
+        self.place.check()
+
+    def keep(self) -> None:
+        """From now on it holds something of worth, and no new run may take its folder."""
+        with writing(self.path):
+            self._inside(_STARTING).unlink(missing_ok=True)
 
     def next_number(self) -> int:
-        return max(map(episode_number, self.episodes_path.iterdir()), default=0) + 1
+        with reading(self.episodes_path):
+            return max(map(episode_number, self.episodes_path.iterdir()), default=0) + 1
 
     def episode_path(self, number: int, kind: str) -> Path:
         return self.episodes_path / f"{number:06d}-{kind}.h5"
 
     def episode_paths(self) -> list[Path]:
-        """In order. A dead run's journal is recovered first, where the folder can be written."""
-        if self._journals():
-            with suppress(StorageError), self.hold():
+        """The files to `read`, in order. A dead run's journal is recovered first, or listed."""
+        if not self.place.taken and (journals := self._files(journal.SUFFIX)):
+            try:
+                with sole_writer(self.path, "run"):
+                    self._recover()
+            except FolderBusyError:
                 pass
-        # Copies made on a Mac come with hidden companion files.
-        paths = (path for path in self.episodes_path.glob("*.h5") if not path.name.startswith("."))
+            except StorageError as error:
+                reason = f"{error}. Copy the run to a drive that can be written, and use the copy"
+                self._kept_journals = dict.fromkeys(journals, reason)
+        paths = [*self._files(".h5"), *self._kept_journals]
         return sorted(paths, key=lambda path: (episode_number(path), path.name))
+
+    def read(self, path: Path, *, weights: bool = False) -> Episode:
+        """One of `episode_paths`. A file that is not a sound episode of this run is an error."""
+        if path.suffix == journal.SUFFIX:
+            reason = self._kept_journals.get(path, "it is in use")
+            raise StorageError(f"The journal {path} is kept as it is: {reason}")
+        episode = read_episode(path, weights=weights)
+        label = episode.label
+        if not self._owns(label):
+            raise ForeignFileError(f"{path} is from another run")
+        if path.name != (proper := self.episode_path(label.number, label.kind)).name:
+            advice = "" if proper.exists() else "; give it that name to use it"
+            raise ForeignFileError(f"{path} is a copy of {proper.name}{advice}")
+        first = self._seen.setdefault(episode.identity, path)
+        if first != path:
+            raise ForeignFileError(f"{path} is a copy of {first}")
+        return episode
 
     def episodes(
         self, on_damage: Callable[[StorageError], None] | None = None, *, weights: bool = False
@@ -108,21 +206,115 @@ class RunFolder:
         """Read them one at a time. With `on_damage`, a bad file does not hide the others."""
         for path in self.episode_paths():
             try:
-                yield read_episode(path, weights=weights)
+                yield self.read(path, weights=weights)
             except StorageError as error:
                 if on_damage is None:
                     raise
                 on_damage(error)
 
-    def _journals(self) -> list[Path]:
-        return list(self.episodes_path.glob(f"[0-9]*{journal.SUFFIX}"))
+    def check_own(self, path: Path, content: str) -> None:
+        """Refuse a policy or learner file that another run wrote."""
+        with open_hdf5(path, content) as file:
+            is_own = read_text(file, "run_id", "") == self.run_id
+            if is_own and not self.run_id and "config" in file.attrs:
+                is_own = self._is_typical(Config.model_validate_json(read_text(file, "config")))
+        if not is_own:
+            raise ForeignFileError(f"{path} is from another run")
+
+    def set_aside(self, path: Path) -> Path:
+        """Free a name that the run needs, without losing the file that has it."""
+        self.check_in_place()
+        names = (path.with_name(f"{path.stem}-left-out-{n}{path.suffix}") for n in count(1))
+        with writing(path):
+            return path.rename(next(name for name in names if not name.exists()))
+
+    def _owns(self, label: Label) -> bool:
+        if label.run_id:
+            return label.run_id == self.run_id
+        if self._typical and self._typical.run_id:
+            return False
+        return label.kind in _VISITING_KINDS or self._is_typical(label.config)
+
+    def _is_typical(self, config: Config) -> bool:
+        """Without an identity, only its settings can show a file to be another run's."""
+        if id_named_in(self.path):
+            return lasting_settings(config) == lasting_settings(self.config())
+        typical = self._typical.config if self._typical else config
+        return lasting_settings(config) == lasting_settings(typical)
+
+    @cached_property
+    def _typical(self) -> Label | None:
+        """Of the origin that most of its first episodes share. config.yaml may have been edited."""
+        labels = []
+        for path in self._files(".h5")[:_VOTING_EPISODES]:
+            with suppress(StorageError):
+                label = read_label(path)
+                if path == self.episode_path(label.number, label.kind):
+                    labels.append(label)
+        named = id_named_in(self.path)
+        labels = [each for each in labels if named and each.run_id == named] or labels
+        labels = [each for each in labels if each.kind not in _VISITING_KINDS] or labels
+        origins = [(each.run_id, lasting_settings(each.config)) for each in labels]
+        own = None
+        with suppress(AirfoilError):
+            own = lasting_settings(self.config())
+        votes = [(origin[1] == own, origins.count(origin)) for origin in origins]
+        return labels[votes.index(max(votes))] if labels else None
+
+    def _inside(self, name: str) -> Path:
+        """Checked at each use, so that nothing is saved into a new folder of the same name."""
+        self.check_in_place()
+        return self.path / name
+
+    def _files(self, suffix: str) -> list[Path]:
+        # Copies made on a Mac come with hidden companion files.
+        return sorted(self.episodes_path.glob(f"[!.]*{suffix}"))
+
+    @contextmanager
+    def _in_place(self) -> Iterator[None]:
+        with reading(self.path):
+            self.place = Place.of(self.path, self.episodes_path)
+        try:
+            yield
+            self.keep()
+        finally:
+            self.place = ANYWHERE
+
+    def _recover(self) -> None:
+        with writing(self.path):
+            for folder in (self.path, self.episodes_path, self.path / "policies"):
+                for leftover in folder.glob(f"*{PARTIAL_SUFFIX}"):
+                    if leftover.stem == CONFIG_NAME or leftover.stem.endswith(".h5"):
+                        leftover.unlink()
+        self._kept_journals = {}
+        for path in self._files(journal.SUFFIX):
+            try:
+                journal.recover(path)
+            except StorageError as error:
+                self._kept_journals[path] = str(error)
+
+    def _refuse_unless_free(self) -> None:
+        names = {path.name for path in self.path.iterdir()} - _LOCKS
+        is_stub = _STARTING in names and names <= {_STARTING, *_FIRST_FILES}
+        if names and (not is_stub or any(self.episodes_path.glob("*"))):
+            raise StorageError(
+                f"{self.path} is not empty, and no run is ever overwritten; choose another folder"
+            )
+
+    def _clear(self) -> None:
+        for path in (self.path / name for name in _FIRST_FILES):
+            if path.is_dir():
+                shutil.rmtree(path)
+            path.unlink(missing_ok=True)
 
     def _discard_if_empty(self, made_here: bool) -> None:
-        """A run that failed before it logged anything should not block the next try."""
-        with suppress(OSError):
-            self.episodes_path.rmdir()
-            for path in (self.config_path, self.learner_path, self.path / LOCK_NAME):
-                path.unlink(missing_ok=True)
+        """A run that failed before it logged anything should leave nothing."""
+        with suppress(OSError, StorageError):
+            self.check_in_place()
+            self._refuse_unless_free()
+            self._clear()
+            for name in (_STARTING, *_LOCKS):
+                (self.path / name).unlink(missing_ok=True)
             if made_here:
                 self.path.rmdir()
 

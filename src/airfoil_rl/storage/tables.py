@@ -2,11 +2,13 @@
 
 import codecs
 import csv
+import io
 import math
 from collections.abc import Collection, Iterable, Mapping
 from itertools import chain, islice
 from numbers import Real
 from pathlib import Path
+from typing import BinaryIO
 
 from airfoil_rl.storage.files import atomic_file, writing
 
@@ -19,17 +21,28 @@ def write_csv(path: Path, records: Iterable[Mapping[str, object]]) -> None:
     The columns are the keys of all records. An iterator is streamed instead, so its first
     record must have every key.
     """
-    rest = iter(records)
-    head = list(islice(rest, None if isinstance(records, Collection) else 1))
-    columns = list(dict.fromkeys(key for record in head for key in record))
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
     with atomic_file(path) as file:
-        # Without the byte order mark, Excel reads UTF-8 as the local code page.
-        writer = csv.DictWriter(codecs.getwriter("utf-8-sig")(file, "replace"), columns)
-        writer.writerow({column: _cell(column) for column in columns})
-        for record in chain(head, rest):
-            writer.writerow({column: _cell(value) for column, value in record.items()})
+        _write(file, records)
+
+
+def csv_bytes(records: Iterable[Mapping[str, object]]) -> bytes:
+    """What `write_csv` would write."""
+    image = io.BytesIO()
+    _write(image, records)
+    return image.getvalue()
+
+
+def _write(file: BinaryIO, records: Iterable[Mapping[str, object]]) -> None:
+    rest = iter(records)
+    head = list(islice(rest, None if isinstance(records, Collection) else 1))
+    columns = list(dict.fromkeys(key for record in head for key in record))
+    # Without the byte order mark, Excel reads UTF-8 as the local code page.
+    writer = csv.DictWriter(codecs.getwriter("utf-8-sig")(file, "replace"), columns)
+    writer.writerow({column: _cell(column) for column in columns})
+    for record in chain(head, rest):
+        writer.writerow({column: _cell(value) for column, value in record.items()})
 
 
 def _cell(value: object) -> object:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from airfoil_rl.config.paths import reading, typed_path
-from airfoil_rl.errors import ConfigError
+from airfoil_rl.config.paths import reading
+from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.episode import Label
 from airfoil_rl.storage.run_folder import RunFolder, episode_number
 from airfoil_rl.task.rows import Rows, usable
@@ -19,12 +19,13 @@ _RANGE = re.compile(r"(\d{1,18})\s*(?:([-–])\s*(\d{0,18}))?")
 
 
 def choose_episodes(
-    run: Path | str, numbers: Numbers | None = None, kinds: Sequence[str] | str = ()
+    source: RunFolder | Path | str, numbers: Numbers | None = None, kinds: Sequence[str] | str = ()
 ) -> list[Path]:
     """The files of a run or of one episode, picked by name so that no other is read."""
-    file = typed_path(run)
-    with reading(file):
-        paths = [file] if file.is_file() else RunFolder.existing(file).episode_paths()
+    folder = source if isinstance(source, RunFolder) else RunFolder(source)
+    run = folder.path
+    with reading(run):
+        paths = [run] if run.is_file() else folder.checked().episode_paths()
     if kinds:
         wanted = re.findall(r"[^,\s]+", kinds if isinstance(kinds, str) else ",".join(kinds))
         present = sorted({_kind(path) for path in paths})
@@ -56,6 +57,10 @@ def in_wind(rows: Rows) -> bool:
     """Whether there are usable rows, and not those of a calibration in still air."""
     cp = rows["cp"][usable(rows)]
     return len(cp) > 1 and bool(abs(cp).mean() > STILL_AIR_CP)
+
+
+def nothing_usable(run: Path | str, notes: Sequence[str]) -> StorageError:
+    return StorageError("\n".join([f"{run} has no valid episode with the wind on.", *notes[-5:]]))
 
 
 def _kind(path: Path) -> str:

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from airfoil_rl.config.loading import ConfigSource, Overrides
-from airfoil_rl.config.paths import typed_path
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.runtime.learner import FEED_S
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
+from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Floats
 from airfoil_rl.workflows.episode_choice import Numbers, choose_episodes
 from airfoil_rl.workflows.policies import find_policy
@@ -76,7 +76,7 @@ def replay(
 ) -> list[EpisodeSummary]:
     """The metrics of each episode; with `config` or `overrides`, under that reward.
 
-    A damaged file is reported and left out.
+    A damaged, foreign or repeated file is reported and left out.
     """
     reviews = review(
         run, config, overrides=overrides, episodes=episodes, kinds=kinds, on_damage=on_damage
@@ -96,14 +96,16 @@ def review(
     on_damage: OnDamage = _warn,
 ) -> Iterator[Review]:
     """Read a run's chosen episodes one at a time, each once, and answer what is asked of them."""
-    paths = choose_episodes(run, episodes, kinds)
+    folder = RunFolder(run)
+    paths = choose_episodes(folder, episodes, kinds)
     rescore = Rescoring(config, overrides) if config is not None or overrides else None
     other = None if policy is None else find_policy(policy).policy
     for path in paths:
+        is_alone = path == folder.path
         try:
-            episode = read_episode(path, weights=verify)
+            episode = (read_episode if is_alone else folder.read)(path, weights=verify)
         except StorageError as error:
-            if path == typed_path(run):
+            if is_alone:
                 raise
             on_damage(error)
             continue
@@ -118,6 +120,15 @@ def review(
 def logged_episodes(run: Path | str, on_damage: OnDamage = _warn) -> Iterator[Episode]:
     """The episodes of a run, or the one in an episode file, read one at a time."""
     return (each.episode for each in review(run, on_damage=on_damage))
+
+
+def trusted_logs(run: Path | str, leave_out: Callable[[str], None]) -> Iterator[Review]:
+    """Those that may be learned from. `leave_out` gets a line on each of the others."""
+    for each in review(run, on_damage=lambda error: leave_out(f"Left out: {error}")):
+        if rejection := each.episode.rejection:
+            leave_out(f"Left out: {each.path} was rejected: {rejection}")
+        else:
+            yield each
 
 
 def _requests_of(policy: Policy, episode: Episode) -> Floats:

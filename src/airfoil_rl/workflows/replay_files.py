@@ -5,13 +5,13 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from airfoil_rl.storage.new_files import write_new
-from airfoil_rl.storage.tables import write_csv
+from airfoil_rl.storage.new_files import Write, write_new
+from airfoil_rl.storage.tables import csv_bytes
 from airfoil_rl.task.rows import COLUMNS, PER_TAP
 from airfoil_rl.workflows.replay import Review
 
 
-def write_plot(review: Review, path: Path) -> None:
+def write_plot(review: Review, path: Path, write: Write = write_new) -> None:
     """Cp and volts against time, with any other policy's requests."""
     from airfoil_rl.analysis.figures import image_bytes
     from airfoil_rl.analysis.traces import trace_figure
@@ -22,10 +22,10 @@ def write_plot(review: Review, path: Path) -> None:
         time_s = [tick / rate_hz for tick in range(len(review.policy_volts))]
         axes.step(time_s, review.policy_volts, where="post", color="C2", linewidth=0.8)
         figure.legend(axes.lines, ["logged", "policy"], loc="outside lower right", ncols=2)
-    write_new({path: image_bytes(figure)})
+    write({path: image_bytes(figure)})
 
 
-def write_ticks(review: Review, path: Path) -> None:
+def write_ticks(review: Review, path: Path, write: Write = write_new) -> None:
     """A CSV file with one row per active tick."""
     episode = review.episode
     columns: dict[str, NDArray[Any]] = {}
@@ -40,4 +40,4 @@ def write_ticks(review: Review, path: Path) -> None:
         columns["policy_volts"] = review.policy_volts
     origin = {"simulated": episode.label.config.rig.simulated}
     rows = zip(*columns.values(), strict=True)
-    write_csv(path, (dict(zip(columns, row, strict=True)) | origin for row in rows))
+    write({path: csv_bytes(dict(zip(columns, row, strict=True)) | origin for row in rows)})

@@ -12,7 +12,7 @@ from airfoil_rl.analysis.report.folder import report_folder
 from airfoil_rl.analysis.report.page import PAGE_NAME, write_page
 from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.errors import ConfigError, StorageError
-from airfoil_rl.storage.run_folder import SET_ASIDE, RunFolder
+from airfoil_rl.storage.run_folder import SET_ASIDE, RunFolder, Seen
 
 _FOLDER_NAME = "report"
 _DEEPEST_RUN = 4
@@ -26,7 +26,7 @@ class Report:
     measured_episodes: int
     incomplete_episodes: int
     left_out: list[str]
-    """Damaged files and empty runs, each with its cause."""
+    """Damaged, foreign and repeated files and empty runs, each with its cause."""
 
 
 def report(*runs: Path | str, out: Path | str | None = None) -> Report:
@@ -63,7 +63,9 @@ def compare(*runs: Path | str) -> Comparison:
         for path in paths:
             found.setdefault(path.resolve(), path)
     names = _names(list(found))
-    comparison = Comparison(list(map(RunDigest, map(RunFolder, found.values()), names)))
+    seen: Seen = {}
+    folders = (RunFolder(path, seen) for path in found.values())
+    comparison = Comparison(list(map(RunDigest, folders, names)))
     if not comparison.groups:
         raise StorageError(f"There is no episode to report on: {comparison.left_out[0]}")
     return comparison

@@ -1,16 +1,15 @@
 """Puts a report's files in place, replacing nothing but those of an earlier report."""
 
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from airfoil_rl.errors import StorageError
-from airfoil_rl.storage.files import write_atomically, writing
+from airfoil_rl.storage.files import sole_writer, write_atomically, writing
 
 _MANIFEST = ".airfoil-rl-report"
-_DRAFT_PREFIX = ".draft-"
+_DRAFT = ".draft"
 
 
 @contextmanager
@@ -20,11 +19,12 @@ def report_folder(out: Path) -> Iterator[Path]:
     with writing(out):
         if out.exists() and not manifest.is_file() and (out.is_file() or _visible(out)):
             raise StorageError(f"{out} exists and is not an earlier report; choose another --out")
-        earlier = (
-            set(manifest.read_text("utf-8", "replace").split()) if manifest.exists() else set()
-        )
         out.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix=_DRAFT_PREFIX, dir=out))
+    with sole_writer(out, "report"), writing(out):
+        listed = manifest.read_text("utf-8", "replace") if manifest.exists() else ""
+        earlier, draft = set(listed.split()), out / _DRAFT
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir()
         try:
             yield draft
             new, present = _visible(draft), _visible(out)

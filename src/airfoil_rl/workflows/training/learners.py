@@ -10,6 +10,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.runtime.learner import Learner
 from airfoil_rl.storage.episode_file import read_episode
+from airfoil_rl.storage.identity import ANYWHERE, Place
 from airfoil_rl.task.reward_plugin import enable_plugin
 
 if TYPE_CHECKING:
@@ -27,11 +28,21 @@ class LearnerRecipe:
     state: Path | None = None
     episodes: Sequence[Path] = ()
     """Logged episodes with which to fill the replay buffer."""
+    place: Place = ANYWHERE
+    """Of the run into which it saves."""
 
     def __call__(self) -> Learner:
         from airfoil_rl.learning.online import OnlineLearner
 
-        learner = OnlineLearner(self.config, start_from=self.start_from, state=self.state)
+        place = self.place
+
+        class RunsLearner(OnlineLearner):
+            def save(self, path: Path) -> None:
+                # It may have taken seconds to catch up since the run asked for this.
+                place.check()
+                super().save(path)
+
+        learner = RunsLearner(self.config, start_from=self.start_from, state=self.state)
         self._fill(learner)
         return learner
 
@@ -44,6 +55,7 @@ class LearnerRecipe:
         say(f"Learning from {len(learner.buffer):,} logged steps, with no rig.")
         said_s = monotonic()
         for done in learner.study():
+            self.place.check()
             if monotonic() - said_s > PROGRESS_EVERY_S:
                 say(f"{done:.0%} of {self.config.offline.updates:,} updates")
                 said_s = monotonic()

@@ -1,19 +1,22 @@
 """Go on with a training run from where it stopped."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from airfoil_rl.config.loading import Overrides, load_config
 from airfoil_rl.config.settings import Config
-from airfoil_rl.errors import ConfigError
-from airfoil_rl.storage.policies import save_policy
+from airfoil_rl.errors import AirfoilError, ConfigError
+from airfoil_rl.storage.identity import lasting_settings
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.training.borrowing import head_start
+from airfoil_rl.workflows.training.borrowing import borrow, head_start
 from airfoil_rl.workflows.training.course import TrainResult, follow, training_bench
-from airfoil_rl.workflows.training.schedule import Contest, steps_left
+from airfoil_rl.workflows.training.history import History
+from airfoil_rl.workflows.training.schedule import steps_left
+
+_WORTH_BORROWING_STEPS = 200
 
 
 def resume(
@@ -23,44 +26,41 @@ def resume(
     realtime: bool = False,
     operator: Operator | None = None,
     plugins: Sequence[str] = (),
+    say: Callable[[str], None] = lambda _: None,
 ) -> TrainResult:
     """Go on with a run after any stop. Raise `training.episodes` to extend a finished one.
 
     `plugins` must name any that the run uses: a run alone cannot ask for code to run.
+    `say` is told of each file that is left out.
     """
-    _allow_plugins(RunFolder.existing(run), plugins)
-    with RunFolder.existing(run).hold() as folder:
-        settings = _resumed_config(folder, overrides)
-        (operator or Operator()).check_can_set(settings, settings.training_flows)
-        contest, best = Contest(settings), None
-        exploring, explored_s, finished_kinds = [], 0.0, []
-        damaged: list[Exception] = []
-        for episode in folder.episodes(damaged.append, weights=True):
-            kind = episode.label.kind
-            if kind == "train":
-                exploring.append(folder.episode_path(episode.label.number, kind))
-                explored_s += episode.duration_s
-            if episode.complete and kind in ("train", "test"):
-                finished_kinds.append(kind)
-                best = episode.policy if kind == "test" and contest.enter(episode) else best
-        if best and not damaged:
-            # The run may have died between a test's file and the policy's.
-            save_policy(folder.best_policy_path, best, settings)
-        if not (steps := steps_left(settings, finished_kinds)):
+    folder = RunFolder.existing(run)
+    _allow_plugins(folder, plugins)
+    settings = _resumed_config(folder, overrides)
+    (operator or Operator()).check_can_set(settings, settings.training_flows)
+    with folder.hold():
+        history = History(folder, settings)
+        start = head_start(folder, settings, history.notes.append)
+        for note in history.notes:
+            say(note)
+        if not (steps := steps_left(settings, history.finished_kinds)):
+            if settings == folder.config() and history.restore_best():
+                best = history.tracker.best_tests
+                return TrainResult(folder.path, settings.rig.simulated, [], best, 0.0, 0)
+            done = history.finished_kinds.count("train")
             raise ConfigError(
-                f"{folder.path} has finished its {settings.training.episodes} episodes; "
-                "to go on, raise the number with --set training.episodes=N"
+                f"{folder.path} has finished its {done} episodes; to go on, raise the number, "
+                f"as with --set training.episodes={2 * done}"
             )
-        recipe = head_start(folder, settings)
-        recipe = replace(recipe, episodes=[*recipe.episodes, *exploring])
-        if recipe.episodes and not exploring and not folder.learner_path.exists():
-            recipe.learn_offline(lambda _: None, folder.learner_path)
-        if exploring or folder.learner_path.exists():
-            recipe = replace(recipe, state=folder.learner_path)
-        with training_bench(folder, recipe, steps, realtime, operator) as bench:
-            bench.status.warnings.extend(f"Left out: {error}" for error in damaged)
+        if start.episodes and not (history.exploring or history.has_learner):
+            history.set_aside()
+            start.learn_offline(say, folder.learner_path)
+            history.has_learner = True
+        with training_bench(folder, history.going_on(start), steps, realtime, operator) as bench:
+            # Not before the rig has opened, so that a refusal changes nothing.
+            history.set_aside()
             folder.save_config(settings)
-            return follow(bench, steps, contest, explored_s)
+            history.restore_best()
+            return follow(bench, steps, history.tracker, history.explored_s)
 
 
 def _allow_plugins(folder: RunFolder, allowed: Sequence[str]) -> None:
@@ -79,9 +79,27 @@ def _resumed_config(folder: RunFolder, overrides: Overrides) -> Config:
     """The run's config with overrides, which must leave its logged episodes comparable."""
     before = folder.config()
     after = load_config(folder.config_path, overrides)
-    for name in ("seed", "flow", "wing", "task", "agent"):
-        if getattr(before, name) != getattr(after, name):
-            raise ConfigError(f"A resumed run keeps its {name}; start a new one with --init")
-    if before.rig.simulated != after.rig.simulated:
-        raise ConfigError("A run cannot mix simulated and measured training; use --init")
+    kept, asked = lasting_settings(before), lasting_settings(after)
+    if changed := [name for name in kept if kept[name] != asked[name]]:
+        raise ConfigError(
+            f"A resumed run keeps its {changed[0]}. Start a new one, with the same --set and "
+            f"--config {folder.config_path}{_best_head_start(folder, before, after)}"
+        )
     return after
+
+
+def _best_head_start(folder: RunFolder, before: Config, after: Config) -> str:
+    """The option with which a new run can use this one, if one would be accepted."""
+    networks = [
+        each.agent.model_dump(include={"kind", "hidden", "levels_volts"})
+        for each in (before, after)
+    ]
+    for policy in (folder.best_policy_path, folder.last_policy_path):
+        with suppress(AirfoilError):
+            if networks[0] == networks[1] and borrow(after, policy, ()):
+                return f" --init {policy}"
+    with suppress(AirfoilError):
+        ticks = borrow(after, None, [folder.path]).duration_s * after.loop.rate_hz
+        if ticks >= _WORTH_BORROWING_STEPS * after.task.step_ticks:
+            return f" --from {folder.path}"
+    return ""

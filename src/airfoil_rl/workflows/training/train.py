@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
@@ -13,14 +14,15 @@ from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.workflows.operator import Operator
+from airfoil_rl.workflows.training.best_policy import BestPolicyTracker
 from airfoil_rl.workflows.training.borrowing import (
     MOST_S,
     borrow,
-    copied_into,
+    copy_into,
     head_start,
 )
 from airfoil_rl.workflows.training.course import TrainResult, follow, training_bench
-from airfoil_rl.workflows.training.schedule import Contest, schedule
+from airfoil_rl.workflows.training.schedule import schedule
 
 
 def train(
@@ -57,7 +59,7 @@ def train(
     if borrowed.policy_path or sources:
         settings = _with_head_start(settings, borrowed.duration_s)
 
-    with RunFolder.create(out, settings, "train") as folder, copied_into(folder, borrowed):
+    with RunFolder.create(out, settings, "train", partial(copy_into, borrowed=borrowed)) as folder:
         recipe = head_start(folder, settings)
         if sources:
             policy = recipe.learn_offline(say, folder.learner_path)
@@ -68,7 +70,7 @@ def train(
                 return TrainResult(folder.path, borrowed.simulated, [], {}, 0.0, 0)
         steps = list(schedule(settings))
         with training_bench(folder, recipe, steps, realtime, operator) as bench:
-            return follow(bench, steps, Contest(settings), explored_s=0.0)
+            return follow(bench, steps, BestPolicyTracker(settings), explored_s=0.0)
 
 
 def _with_head_start(config: Config, borrowed_s: float) -> Config:

@@ -12,12 +12,12 @@ import numpy as np
 from airfoil_rl.config.flow import Flow, Wing
 from airfoil_rl.config.rig import RigSection
 from airfoil_rl.config.settings import SETTLING_S, Config
-from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.twin.records import Logs, Record
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.task.rows import Rows, usable
-from airfoil_rl.workflows.episode_choice import in_wind
-from airfoil_rl.workflows.replay import logged_episodes
+from airfoil_rl.workflows.episode_choice import in_wind, nothing_usable
+from airfoil_rl.workflows.replay import trusted_logs
 
 MOST_S = 120
 """Of longer logs, the liveliest parts are used."""
@@ -83,16 +83,22 @@ def gather(runs: Sequence[Path]) -> Gathered:
     pieces: dict[Setup, dict[Flow, list[Piece]]] = defaultdict(lambda: defaultdict(list))
     logged_s: dict[Setup, float] = defaultdict(float)
     setups_of: dict[Path, list[Setup]] = defaultdict(list)
+    seen: dict[tuple[str, int], Path] = {}
     for run_index, run in enumerate(runs):
-        for episode in logged_episodes(run, lambda error: notes.append(f"Left out: {error}")):
-            setup = Setup.of(episode.label.config)
+        for each in trusted_logs(run, notes.append):
+            episode, setup = each.episode, Setup.of(each.episode.label.config)
+            if first := seen.get(episode.identity):
+                notes.append(f"Left out: {each.path} is a copy of {first}")
+                setups_of[run].append(setup)
+                continue
+            seen[episode.identity] = each.path
             for piece in _pieces(run_index, episode):
                 setups_of[run].append(setup)
                 logged_s[setup] += len(piece.rows) / setup.rate_hz
                 kept = pieces[setup][episode.label.flow]
                 kept[:] = _within_limit(sorted([*kept, piece], key=lambda each: -each.liveliness))
         if not setups_of[run]:
-            raise StorageError(" ".join([f"{run} has no valid episode with the wind on.", *notes]))
+            raise nothing_usable(run, notes)
 
     setup = max(logged_s, key=lambda each: (each.measured, logged_s[each]))
     for run, setups in setups_of.items():
