@@ -26,6 +26,12 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(autouse=True)
+def _own_state_folder(tmp_path_factory, monkeypatch):
+    """Ports are used again, so one test's tunnel must not be remembered in the next."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+
+
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """The result of one short simulated training. Its folder is shared: copy it to change it."""

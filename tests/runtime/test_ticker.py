@@ -20,7 +20,7 @@ Q_PA = CONFIG.flow.q_pa
 
 
 class EchoRig(Rig):
-    """Both taps read the latched command, as Cp. `events` disturbs chosen readings."""
+    """Both taps read the latched command, as suction. `events` disturbs chosen readings."""
 
     def __init__(self, events=None, pitot_pa=None, offset_pa=0):
         self.events, self.pitot_pa, self.offset_pa = events or {}, pitot_pa, offset_pa
@@ -31,7 +31,8 @@ class EchoRig(Rig):
         if event == "silent":
             raise DeviceError("the echo: no reply")
         self.delay_s = 0.015 if event == "late" else 0
-        pressure_pa = math.nan if event == "nan" else self.volts * Q_PA + self.offset_pa
+        pressure_pa = math.nan if event == "nan" else -self.volts * Q_PA + self.offset_pa
+        pressure_pa = 9 * Q_PA if event == "spike" else pressure_pa
         return Reading(np.full(2, pressure_pa), self.pitot_pa)
 
     def write(self, volts):
@@ -63,7 +64,7 @@ def test_an_impulse_shows_in_the_row_after_its_command():
     rows = run(EchoRig(), Scripted(0, 3, 0, 1), ticks=4)
     assert rows["stage"].tolist() == [1, 1, 2, 2, 2, 2, 3]
     assert rows["volts"].tolist() == [0, 0, 0, 3, 0, 1, 0]
-    assert rows["cp"][:, 0].tolist() == [0, 0, 0, 0, 3, 0, 1]
+    assert rows["cp"][:, 0].tolist() == [0, 0, 0, 0, -3, 0, -1]
 
 
 def test_requested_and_applied_commands_are_both_logged_and_nan_shuts():
@@ -72,22 +73,43 @@ def test_requested_and_applied_commands_are_both_logged_and_nan_shuts():
     assert active["volts"].tolist() == [5, 0, 0]
 
 
-@pytest.mark.parametrize("event", ["nan", "silent", "late"])
+@pytest.mark.parametrize("event", ["nan", "silent", "spike"])
 def test_one_bad_sample_is_flagged_and_held_over(event):
     rows = run(EchoRig({4: event}), Scripted(1, 2, 3, 4), ticks=4)
     assert rows["valid"].tolist() == [1, 1, 1, 1, 0, 1, 1]
-    assert rows["cp"][3:6, 1].tolist() == [1, 1, 3]
-    assert rows["missed"].sum() == (event == "late")
+    assert rows["cp"][3:6, 1].tolist() == [-1, -1, -3]
+    assert not rows["missed"].any()
+
+
+def test_a_tick_that_was_merely_late_keeps_its_reading():
+    rows = run(EchoRig({4: "late"}), Scripted(1, 2, 3, 4), ticks=4)
+    assert rows["valid"].all()
+    assert (rows["missed"][4], rows["cp"][4, 1]) == (1, -2)
 
 
 @pytest.mark.parametrize(
-    ("event", "words"), [("nan", "NaN"), ("silent", "no reply"), ("late", "longer than a tick")]
+    ("event", "words"),
+    [
+        ("nan", "NaN"),
+        ("silent", "no reply"),
+        ("late", "longer than a tick"),
+        ("spike", "cannot give"),
+    ],
 )
 def test_a_fault_on_most_ticks_ends_the_run(event, words):
     rig = EchoRig({tick: event for tick in range(100) if tick % 5})
     with pytest.raises(RigError, match=words):
         run(rig, Scripted(), ticks=100)
     assert rig.reads < 50
+
+
+def test_a_valve_that_always_answers_late_ends_the_run():
+    class SlowValve(EchoRig):
+        def write(self, volts):
+            self.delay_s = 0.012
+
+    with pytest.raises(RigError, match=r"valve.*longer than a tick"):
+        run(SlowValve(), Scripted(), ticks=100)
 
 
 def test_a_stored_zero_is_subtracted():
@@ -97,10 +119,12 @@ def test_a_stored_zero_is_subtracted():
 
 def test_a_pitot_gives_q():
     rows = run(EchoRig(pitot_pa=1.25 * Q_PA), Scripted(5), ticks=1)
-    assert (rows["cp"][-1, 0], rows["q_pa"][-1]) == pytest.approx((4, 1.25 * Q_PA))
+    assert (rows["cp"][-1, 0], rows["q_pa"][-1]) == pytest.approx((-4, 1.25 * Q_PA))
 
 
-@pytest.mark.parametrize(("share", "words"), [(0, "wind is off"), (0.49, r"7\.0 m/s, not .* 10")])
+@pytest.mark.parametrize(
+    ("share", "words"), [(0, "wind is off"), (-1, "sign"), (0.49, r"7\.0 m/s, not .* 10")]
+)
 def test_the_wrong_wind_ends_the_run(share, words):
     with pytest.raises(RigError, match=words):
         run(EchoRig(pitot_pa=share * Q_PA), Scripted(), ticks=50)

@@ -83,7 +83,9 @@ def test_invalid_ticks_and_pauses_are_not_scored():
 
 
 def test_an_episode_too_short_to_score_has_no_figures():
-    assert scored(make_rows([-0.1] * 30, [1] * 30)) == Metrics(ticks=30)
+    assert scored(make_rows([-0.1] * 30, [1] * 30)) == Metrics(
+        ticks=30, problem="too short to score"
+    )
 
 
 def test_jet_speed_follows_the_branch_by_which_a_command_was_reached():

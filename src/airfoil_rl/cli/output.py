@@ -1,6 +1,7 @@
 """Results as tables, sentences and JSON."""
 
 import json
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import typer
 from rich.cells import cell_len
 
-from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.metrics import TOO_FEW_VALID, Metrics
 
 # key: (heading, format)
 COLUMNS = {
@@ -21,6 +22,7 @@ COLUMNS = {
     "air_fraction": ("air", ".1%"),
     "error_p95": ("error p95", ".3f"),
     "mean_reward": ("reward", ".3f"),
+    "valid_fraction": ("valid", ".1%"),
     "missed_deadlines": ("missed", "d"),
 }
 
@@ -44,6 +46,9 @@ def print_table(
     for cells, remarks in zip(lines, ["", *map(_remarks, records)], strict=True):
         padded = map(_padded, cells, widths, (columns[key][1] for key in shown))
         typer.echo("  ".join([*padded, remarks]).rstrip())
+    for problem in dict.fromkeys(filter(None, (record.get("problem") for record in records))):
+        if problem != _brief(problem):
+            typer.echo(f"{problem[0].upper()}{problem[1:].removesuffix('.')}.")
 
 
 def _padded(text: str, width: int, spec: str) -> str:
@@ -55,19 +60,33 @@ def _padded(text: str, width: int, spec: str) -> str:
 def _remarks(record: Mapping[str, Any]) -> str:
     remarks = {
         "good": record.get("good"),
+        _brief(record.get("problem") or ""): record.get("problem"),
         "incomplete": record.get("complete") is False,
         "simulated": record.get("simulated"),
     }
     return ", ".join(remark for remark, holds in remarks.items() if holds)
 
 
+def _brief(problem: str) -> str:
+    """Its first clause."""
+    return re.split("[:,]", problem)[0]
+
+
 def in_words(metrics: Metrics, *, judge: bool = True) -> str:
+    valid = f"{metrics.valid_fraction or 0:.1%} of ticks valid"
     if metrics.attached_fraction is None:
-        return "too short to score"
+        return (
+            valid + ", not scored"
+            if metrics.problem == TOO_FEW_VALID
+            else _brief(metrics.problem or "")
+        )
     words = f"attached {metrics.attached_fraction:.1%} at {metrics.command_fraction:.1%} command"
     if metrics.error_p95 is not None:
-        return f"{words}, error p95 {metrics.error_p95:.3f}"
-    return f"{words}, a good policy" if judge and metrics.good else words
+        words += f", error p95 {metrics.error_p95:.3f}"
+    elif judge and metrics.good:
+        words += ", a good policy"
+    words += f" ({valid})"
+    return f"{words}, but {metrics.problem}" if judge and metrics.problem else words
 
 
 def minutes(seconds: float) -> str:

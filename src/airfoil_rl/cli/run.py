@@ -30,7 +30,7 @@ def run(
     port: options.Port = options.DEFAULT_PORT,
     bind: options.Bind = options.DEFAULT_BIND,
 ) -> None:
-    """Hold a policy or a baseline in real time, with no rests, until stopped."""
+    """Hold a policy or a baseline in real time, after one rest, until stopped."""
     from airfoil_rl.config.baseline import is_baseline_spec
 
     if is_baseline_spec(wanted):

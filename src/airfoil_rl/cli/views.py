@@ -18,6 +18,8 @@ from airfoil_rl.cli.opening import rig_label
 from airfoil_rl.cli.output import in_words, minutes
 from airfoil_rl.cli.streams import output_failure
 from airfoil_rl.cli.strip_chart import strip_chart
+from airfoil_rl.task import advice
+from airfoil_rl.task.metrics import ATTACHED_ANYWAY
 from airfoil_rl.task.rows import Floats
 from airfoil_rl.workflows.status import Controls, EpisodeSummary, Status, Watcher
 
@@ -36,6 +38,7 @@ class PlainView(Watcher):
         self._controls: Controls | None = None
         self._printer = ThreadPoolExecutor(1)
         self._warnings_shown = 0
+        self._has_advised = False
 
     def opened(self, status: Status, controls: Controls) -> None:
         self.status, self._controls, self._warnings_shown = status, controls, 0
@@ -47,9 +50,7 @@ class PlainView(Watcher):
         # Whoever was watching has gone, as when a remote login drops.
         if self._controls and (failure := output_failure()):
             self._controls.stop(f"{failure}, so the run was stopped")
-        for warning in status.warnings[self._warnings_shown :]:
-            self.post(f"Warning: {warning}")
-            self._warnings_shown += 1
+        self._post_warnings(status)
 
     def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
         metrics = summary.metrics
@@ -59,14 +60,22 @@ class PlainView(Watcher):
         ]
         if summary.baseline:
             remarks.insert(0, summary.baseline)
-        if metrics.invalid_ticks:
-            remarks.append(f"{metrics.invalid_ticks} invalid")
         if not summary.complete:
             remarks.append("saved incomplete")
         self.post(f"{summary.number:4d} {summary.kind:<5} {summary.flow}: {'; '.join(remarks)}")
+        if metrics.problem == ATTACHED_ANYWAY and not (summary.exploring or self._has_advised):
+            self._has_advised = True
+            self.post(f"     {advice.attached_anyway(status.config)}")
+        self._post_warnings(status)
 
     def closed(self, status: Status) -> None:
+        self._post_warnings(status)
         self._in_turn(lambda: None)
+
+    def _post_warnings(self, status: Status) -> None:
+        for warning in status.warnings[self._warnings_shown :]:
+            self.post(f"Warning: {warning}")
+            self._warnings_shown += 1
 
     def post(self, text: str) -> None:
         """Print a line, without waiting for it."""
@@ -104,6 +113,7 @@ class LiveView(PlainView):
             self._printer.submit(self._live.start)
 
     def closed(self, status: Status) -> None:
+        super().closed(status)
         self._in_turn(self._live.stop)
         self._drawing = False
 

@@ -25,6 +25,7 @@ class ExploringController(PolicyController):
         super().__init__(policy, rig_taps)
         self._agent = agent
         self._explored_s = explored_s
+        self._decisions = 0
         self._seed = seed
         self._rng = np.random.default_rng(seed)
         self._half_range = policy.task.max_volts / 2
@@ -32,7 +33,10 @@ class ExploringController(PolicyController):
 
     def decide(self, observation: Floats) -> float:
         agent, rng = self._agent, self._rng
-        if self._explored_s + self._decision * self._step_s < agent.random_start_s:
+        # Counted here, since the episode's steps go on through a pause.
+        explored_s = self._explored_s + self._decisions * self._step_s
+        self._decisions += 1
+        if explored_s < agent.random_start_s:
             return self._volts if rng.random() < REPEAT_CHANCE else self._random_volts()
         if agent.kind == "dqn":
             at_random = rng.random() < agent.random_chance

@@ -18,7 +18,8 @@ class Experience:
     """Makes a transition of each decision in a stream of rows, however the stream is cut.
 
     A transition reaches from its observation's oldest row to the reading that ends its return
-    span. It is left out unless all of those rows are usable, consecutive and of one episode.
+    span, and those rows must be consecutive. From the decision on they must also be usable. An
+    earlier bad sample does no harm, since the log holds the very value that the policy saw.
     Observations and rewards are raw; actions run from −1 (shut) to 1 (the full command).
     """
 
@@ -47,8 +48,8 @@ class Experience:
         at = np.arange(task.history_ticks, len(rows) - span_ticks)
         at = at[(rows["tick"][at] - first_active_ticks[at]) % task.step_ticks == 0]
         good = usable(rows)
-        linked = good[:-1] & good[1:] & (np.diff(rows["tick"]) == 1)
-        acting = active[:-1] & (rows["stage"][1:] >= Stage.ACTIVE)
+        linked = np.isfinite(rows["cp"][:-1]).all(axis=1) & (np.diff(rows["tick"]) == 1)
+        acting = good[:-1] & good[1:] & active[:-1] & (rows["stage"][1:] >= Stage.ACTIVE)
         at = at[
             _all_between(linked, at - task.history_ticks, at + span_ticks)
             & _all_between(acting, at, at + span_ticks)

@@ -17,6 +17,9 @@ class FaultCount:
         self._error = error
         self._fault_s = config.limits.fault_s
         self._most_ticks = max(FEWEST_FAULTY_TICKS, config.loop.ticks(self._fault_s))
+        self.reset()
+
+    def reset(self) -> None:
         self._ticks = 0
         self._failing = False
 

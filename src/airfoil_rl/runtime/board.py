@@ -29,6 +29,7 @@ class Word(IntEnum):
     CONTROL_BEAT = 4
     LAST_TICK = 5
     SHUT_CONFIRMED = 6
+    RESTS_SHUT = 7
 
 
 class Board:

@@ -53,6 +53,7 @@ class ControlLoop:
             if ticker.order and (update := board.updates.take()) is not None:
                 ticker.order.controller.receive(update)
             self._advance(ticker, skip=False)
+            words[Word.RESTS_SHUT] = not stopping and ticker.confirm_shut()
             self._exchange_heartbeats(in_episode=ticker.order is not None)
             if ticker.order is None and not stopping and (order := board.orders.take()):
                 ticker.begin(order)

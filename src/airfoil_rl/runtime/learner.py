@@ -9,6 +9,8 @@ from airfoil_rl.task.rows import Rows
 
 FEED_S = 0.05
 """How often the learner gets new rows, and so about how fresh the loop's weights are."""
+SLOW_LEARNER_S = 2.0
+"""After an episode, a learner gets this long for the updates that it still owes."""
 
 
 class Learner(Protocol):

@@ -6,19 +6,21 @@ import time
 
 from airfoil_rl.runtime.board import Board
 from airfoil_rl.runtime.children import as_report, on_parent_death, receive_setup
-from airfoil_rl.runtime.learner import FEED_S, Learner
+from airfoil_rl.runtime.learner import FEED_S, SLOW_LEARNER_S, Learner
 
 NICENESS = 5
 
 
 def serve(learner: Learner, board: Board) -> None:
-    request = None
+    request, asked_s = None, 0.0
     while True:
         # Before the rows, so that a checkpoint includes all that was logged when it was asked for.
-        request = request or board.checkpoint_requests.take()
+        if not request:
+            request, asked_s = board.checkpoint_requests.take(), time.monotonic()
         if len(rows := board.learner_rows.take()):
             learner.feed(rows)
-        if learner.work():
+        is_overdue = request and time.monotonic() - asked_s > SLOW_LEARNER_S
+        if not is_overdue and learner.work():
             board.updates.put(learner.policy())
         elif request:
             (path,), request = request, None

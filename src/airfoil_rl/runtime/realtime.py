@@ -1,6 +1,7 @@
 """The wall clock's session, as the command process sees it."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from subprocess import Popen
 from typing import Any
@@ -11,7 +12,7 @@ from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ValveUnknownError
 from airfoil_rl.runtime.board import Board, Word
 from airfoil_rl.runtime.children import end_child, start_child
-from airfoil_rl.runtime.learner import LearnerFactory
+from airfoil_rl.runtime.learner import FEED_S, LearnerFactory
 from airfoil_rl.runtime.order import Order
 from airfoil_rl.runtime.session import Session
 from airfoil_rl.runtime.watchdog import Watchdog, learner_failure
@@ -31,13 +32,20 @@ class RealtimeSession(Session):
         self._board = Board(config)
         self._learner: Popen[bytes] | None = None
         self._watchdog: Watchdog | None = None
+        self._pause_beat = 0
+
+    @property
+    def valve_is_shut(self) -> bool:
+        words = self._board.words
+        # The tick that was under way when the pause was asked for may not have seen it.
+        return words[Word.CONTROL_BEAT] > self._pause_beat + 1 and bool(words[Word.RESTS_SHUT])
 
     def open(self) -> None:
         board, config = self._board, self._config
         if self._make_learner:
             self._learner = self._start("learner_process", config, self._make_learner)
             # Loading torch is the heaviest moment of a run, so it comes before the first tick.
-            self.checkpoint(None)
+            self.checkpoint(None, lambda _: None)
         control = self._start("control_process", config, self._calibration, self._seed)
         self._watchdog = Watchdog(config, board, control, self._learner, self.stop)
         self._watchdog.start()
@@ -76,22 +84,25 @@ class RealtimeSession(Session):
 
     def pause(self, paused: bool) -> None:
         self._board.words[Word.PAUSE] = paused
+        self._pause_beat = self._board.words[Word.CONTROL_BEAT]
 
     def stop(self, reason: AirfoilError) -> None:
         super().stop(reason)
         self._board.words[Word.STOP] = True
 
-    def checkpoint(self, path: Path | None) -> Policy:
+    def checkpoint(self, path: Path | None, waiting: Callable[[float], None]) -> Policy:
         assert self._learner, "this session has no learner"
         self._board.checkpoint_requests.put((path,))
-        give_up_s = time.perf_counter() + LEARNER_SILENCE_S
+        began_s = time.perf_counter()
         while not isinstance(policy := self._board.checkpoints.take(), Policy):
             if not self._watchdog and self._learner.poll() is not None:
                 self.stop(learner_failure(self._board, self._learner))
-            if time.perf_counter() > give_up_s:
+            if (waited_s := time.perf_counter() - began_s) > LEARNER_SILENCE_S:
                 self.stop(AirfoilError(f"The learner gave no answer for {LEARNER_SILENCE_S} s"))
             self.raise_if_ending()
-            time.sleep(WAIT_STEP_S)
+            if waited_s > FEED_S:
+                waiting(waited_s)
+            time.sleep(WAIT_STEP_S if waited_s < 1 else FEED_S)
         return policy
 
     def close(self, cause: BaseException | None) -> None:

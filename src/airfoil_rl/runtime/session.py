@@ -1,6 +1,7 @@
 """An open rig with a running loop, on either clock."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,11 @@ class Session(ABC):
         """The first reason for the session to end early."""
         self.warnings: list[str] = []
         """What opening the rig found that the operator should know."""
+
+    @property
+    def valve_is_shut(self) -> bool:
+        """In a pause or between episodes: whether the output has confirmed 0 V."""
+        return True
 
     @abstractmethod
     def open(self) -> None:
@@ -48,8 +54,11 @@ class Session(ABC):
         """Hold the valve shut while the ticks go on, or carry on with the episode."""
 
     @abstractmethod
-    def checkpoint(self, path: Path | None) -> Policy:
-        """Let the learner catch up and save its state there; return its policy."""
+    def checkpoint(self, path: Path | None, waiting: Callable[[float], None]) -> Policy:
+        """Let the learner catch up and save its state there; return its policy.
+
+        While the tunnel is held up, `waiting` is told for how many seconds.
+        """
 
     @abstractmethod
     def close(self, cause: BaseException | None) -> None:

@@ -39,6 +39,8 @@ class Ticker:
             f"{rig.valve_name}: its reply takes longer than a tick. "
             "Use a faster link or device, or lower loop.rate_hz"
         )
+        self._shut_faults = FaultCount(config)
+        self._is_shut, self._is_acting = True, False
         self._flow = config.flow
         self._volts = 0.0
         self._lead_in_left, self._active_left, self._step = 0, 0.0, 0
@@ -79,7 +81,9 @@ class Ticker:
         )
         at = self._append(stage, began_s, sample)
 
-        if order and stage is Stage.ACTIVE and not self.paused:
+        self._is_acting = stage is Stage.ACTIVE and not self.paused
+        if order and self._is_acting:
+            self._is_shut = False
             requested_volts = order.controller.act(self._rows[: at + 1], step)
             self._volts = self._limiter.limit(requested_volts)
             self._column["policy_version"][at] = order.controller.policy_version
@@ -100,6 +104,18 @@ class Ticker:
         self._count(stage)
         return self._rows[at : at + 1]
 
+    def confirm_shut(self) -> bool:
+        """After a tick of a pause or a rest, read the output back until it shows 0 V once."""
+        if not (self._is_shut or self._is_acting):
+            try:
+                self._rig.confirm_shut()
+            except DeviceError as error:
+                self._shut_faults.record(f"Cannot shut {error}")
+            else:
+                self._is_shut = True
+                self._shut_faults.reset()
+        return self._is_shut
+
     def skip(self) -> Rows:
         """Account for a tick that a stall has left no time for."""
         stage = self._next_stage()
@@ -111,6 +127,7 @@ class Ticker:
         self._limiter.hold()
         self._sensing.faults.prolong()
         self._write_faults.prolong()
+        self._shut_faults.prolong()
         self._count(stage)
         return self._rows[at : at + 1]
 

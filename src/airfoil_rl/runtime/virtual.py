@@ -1,6 +1,7 @@
 """The virtual clock: loop and learner in lockstep in one process, repeatable from a seed."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,7 @@ class VirtualSession(Session):
     def pause(self, paused: bool) -> None:
         self._paused = paused
 
-    def checkpoint(self, path: Path | None) -> Policy:
+    def checkpoint(self, path: Path | None, waiting: Callable[[float], None]) -> Policy:
         assert self._learner, "this session has no learner"
         self._catch_up(self._learner)
         if path:

@@ -8,7 +8,7 @@ from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.sensors import ChipSensors, ModbusSensors
 from airfoil_rl.config.settings import Config
-from airfoil_rl.task.rows import Floats
+from airfoil_rl.task.rows import Floats, Rows
 
 # A steady suction that stands this far out of its own noise is a signal, however small.
 CLEAR_SIGNAL = 8
@@ -61,9 +61,33 @@ def loose_tube(x_over_c: float, cp: float) -> str:
 def attached_anyway(config: Config) -> str:
     """Why the flow may be attached with the valve shut."""
     if config.rig.devices:
-        return "Look for a low angle, a low speed, a valve that is stuck open, or a loose tube."
+        return (
+            "If this goes on, look for a low angle, a low speed, a valve that is stuck open, "
+            "or a loose tube."
+        )
     stall = ", or lower rig.stall.angle_deg" * (config.rig.kind == "sim")
-    return f"Raise flow.aoa_deg{stall}, or raise reward.threshold_cp."
+    return f"If this goes on, raise flow.aoa_deg{stall}, or raise reward.threshold_cp."
+
+
+def invalid_ticks(rows: Rows, config: Config) -> str:
+    """The commonest reason for these rows being invalid."""
+    invalid, skipped = rows["valid"] == 0, rows["skipped"] == 1
+    unread = np.isnan(rows["pressure_pa"]) & ~skipped[:, None]
+    was_used = np.isclose(rows["cp"], rows["pressure_pa"] / rows["q_pa"][:, None]).all(axis=1)
+    read_ms, write_ms = (1000 * rows[name][~skipped].mean() for name in ("read_s", "latency_s"))
+    tap = config.rig.tap_positions[int(unread.sum(axis=0).argmax())]
+    causes = {
+        f"were skipped: reading the sensors took {read_ms:.1f} ms, and the valve's command "
+        f"{write_ms:.1f} ms. Lower loop.rate_hz, or close other programs": skipped,
+        f"had a bad sample, most often at x/c {tap:g}. Check that sensor's range, "
+        "then its wiring": unread.any(axis=1),
+        "had a command that the valve's output did not confirm. Check its link": invalid & was_used,
+        "had an impossible pressure, or a bad pitot reading. Run `airfoil-rl check`": (
+            invalid & ~was_used & ~skipped & ~unread.any(axis=1)
+        ),
+    }
+    cause = max(causes, key=lambda text: causes[text].sum())
+    return f"{causes[cause].mean():.0%} of the ticks {cause}."
 
 
 def _scale_settings(rig: HardwareSettings) -> str:

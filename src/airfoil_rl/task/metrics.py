@@ -19,7 +19,7 @@ SHORTEST_REST_TAIL_S = 0.2
 
 TOO_SHORT = "too short to score"
 TOO_FEW_VALID = f"not scored: fewer than {LEAST_VALID_FRACTION:.0%} of the ticks were valid"
-ATTACHED_ANYWAY = "the flow is attached without blowing, so this shows nothing about the controller"
+ATTACHED_ANYWAY = "attached without blowing too, so this shows nothing about the controller"
 
 
 @dataclass(frozen=True)
@@ -99,16 +99,12 @@ def score(
 
     cp = pooled("cp")[scored, rig_taps.index(task.reward.tap)]
     volts = pooled("volts")
-    # A reward comes from the next reading, so that one must be valid too.
-    rewarded = scored & (pooled("valid", slice(1, None)) == 1)
-    reward = np.concatenate([each.reward for each in traces])[rewarded]
-    has_reward = len(reward) and np.isfinite(reward).all()
+    reward = np.concatenate([each.reward for each in traces])
     error = abs(cp - task.reward.target_cp) if isinstance(task.reward, ContinuousReward) else None
     air = air_fractions(volts, valve, task.max_volts) if valve else None
     attached = float(np.mean(cp > task.reward.threshold_cp))
     command = float(volts[scored].mean(dtype=float) / task.max_volts)
-    rests = [each for trace in traces if (each := trace.unblown_attached_fraction) is not None]
-    unblown = float(np.mean(rests)) if rests else None
+    rests = [each.unblown_attached_fraction for each in traces]
     return replace(
         counts,
         attached_fraction=attached,
@@ -117,16 +113,27 @@ def score(
         error_p95=None if error is None else float(np.percentile(error, 95)),
         error_max=None if error is None else float(error.max()),
         mean_cp=float(cp.mean(dtype=float)),
-        mean_reward=float(reward.mean(dtype=float)) if has_reward else None,
-        unblown_attached_fraction=unblown,
-        problem=ATTACHED_ANYWAY if is_attached_anyway(attached, command, unblown) else None,
+        mean_reward=mean_reward(reward, scored, pooled("valid", slice(1, None))),
+        unblown_attached_fraction=_mean_of_known(rests),
+        problem=ATTACHED_ANYWAY if is_attached_anyway(attached, command, rests) else None,
     )
 
 
-def is_attached_anyway(attached: float, command: float, unblown_attached: float | None) -> bool:
-    """Whether attached flow needed no controller: in the rests, or in the episodes themselves."""
-    needs_no_air = command <= SHUT_SHARE or (unblown_attached or 0) >= GOOD_ATTACHED_FRACTION
+def mean_reward(reward: Floats, scored: NDArray[np.bool_], next_valid: Floats) -> float | None:
+    """A reward comes from the next reading, so that one must be valid too."""
+    reward = reward[scored & (next_valid == 1)]
+    return float(reward.mean(dtype=float)) if len(reward) and np.isfinite(reward).all() else None
+
+
+def is_attached_anyway(attached: float, command: float, rests: Sequence[float | None]) -> bool:
+    """Whether attached flow needed no controller, by the command or the rests' attached shares."""
+    needs_no_air = command <= SHUT_SHARE or (_mean_of_known(rests) or 0) >= GOOD_ATTACHED_FRACTION
     return needs_no_air and attached >= GOOD_ATTACHED_FRACTION
+
+
+def _mean_of_known(values: Sequence[float | None]) -> float | None:
+    known = [each for each in values if each is not None]
+    return sum(known) / len(known) if known else None
 
 
 def attached_in_rest(lead_in: Rows, task: Task, rig_taps: Sequence[float]) -> float | None:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from airfoil_rl.analysis.spectra import amplitude_spectrum, f_plus
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.task import ContinuousReward
-from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.metrics import LEAST_VALID_FRACTION, Metrics
 from airfoil_rl.task.rows import Floats, Rows, Stage
 from airfoil_rl.web.messages import Snapshot, State
 from airfoil_rl.workflows.status import Status
@@ -81,7 +81,11 @@ class RunStatus(Report):
     volts: float | None
     """The latest command."""
     attached_fraction: float | None
+    """Over the last second. Null with too few valid ticks, or if the readings are in doubt."""
+    valid_fraction: float | None
     """Over the last second."""
+    attached_without_blowing: bool
+    """Whether the latest rest left the flow attached, so that attachment proves nothing."""
     command_fraction: float | None
     """Over the last second."""
     taps: list[Tap]
@@ -96,6 +100,8 @@ class RunStatus(Report):
         status, config = snapshot.status, snapshot.status.config
         rows = status.recent[-config.loop.ticks(NOW_S) :]
         cp, volts, known = _scored_cp(status, rows), rows["volts"], bool(len(rows))
+        valid = rows["valid"] == 1
+        can_judge = known and valid.mean() >= LEAST_VALID_FRACTION and not status.flow_in_doubt
         return cls(
             state=snapshot.state,
             ending=snapshot.ending,
@@ -110,7 +116,11 @@ class RunStatus(Report):
             tick=int(rows["tick"][-1]) if known else None,
             cp=cp[-1] if known else None,
             volts=volts[-1] if known else None,
-            attached_fraction=np.mean(cp > config.reward.threshold_cp) if known else None,
+            attached_fraction=np.mean(cp[valid] > config.reward.threshold_cp)
+            if can_judge
+            else None,
+            valid_fraction=valid.mean() if known else None,
+            attached_without_blowing=status.attached_in_rest,
             command_fraction=volts.mean() / config.limits.max_volts if known else None,
             taps=[Tap.of(x, column, rows) for column, x in enumerate(config.rig.tap_positions)],
             missed_deadlines=status.missed_deadlines,

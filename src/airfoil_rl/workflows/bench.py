@@ -14,32 +14,49 @@ from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.base import Controller
-from airfoil_rl.controllers.policy import PolicyController
-from airfoil_rl.errors import FlowError, Stopped, StorageError
+from airfoil_rl.controllers.classical import Steady
+from airfoil_rl.controllers.policy import Policy, PolicyController
+from airfoil_rl.errors import ConfigError, FlowError, Stopped, StorageError
 from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.rig.opening import claim_rig
-from airfoil_rl.runtime.learner import FEED_S, LearnerFactory
+from airfoil_rl.runtime.learner import FEED_S, SLOW_LEARNER_S, LearnerFactory
 from airfoil_rl.runtime.order import Order
-from airfoil_rl.runtime.realtime import RealtimeSession
+from airfoil_rl.runtime.realtime import WAIT_STEP_S, RealtimeSession
 from airfoil_rl.runtime.session import Session
 from airfoil_rl.runtime.signals import stop_on_signals
 from airfoil_rl.runtime.virtual import VirtualSession
 from airfoil_rl.storage.episode import Episode, Note, worth_keeping
 from airfoil_rl.storage.recorder import Recorder
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.flow_check import CHECK_S
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.task.rows import Rows, Stage
+from airfoil_rl.workflows.flow_guard import FlowGuard
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
+from airfoil_rl.workflows.tunnel_setting import TunnelSetting
 
 Answer = TypeVar("Answer")
+
+PAUSING_S = 1.0
+SLOW_LEARNER = (
+    "The learner is slower than the flow, so it makes fewer updates than agent.updates_per_s asks "
+    "for, and the tunnel waits for it after each episode. Lower that, agent.hidden or "
+    "agent.batch_size, or close other programs."
+)
 
 
 class Bench:
     """Made by `open_bench`. It is also the `Controls` that displays get."""
 
     def __init__(
-        self, session: Session, recorder: Recorder, status: Status, operator: Operator
+        self,
+        session: Session,
+        recorder: Recorder,
+        status: Status,
+        operator: Operator,
+        guard: FlowGuard,
+        tunnel: TunnelSetting | None,
     ) -> None:
         self.session = session
         self.recorder = recorder
@@ -47,15 +64,26 @@ class Bench:
         self.config = status.config
         self.run = recorder.run
         self._operator = operator
+        self._guard = guard
+        self._tunnel = tunnel
         self._kind = ""
         self._ticks_due = 0.0
+        self._is_rechecking = False
+        self._wants_pause = False
+        self._pause_lock = threading.Lock()
 
     def stop(self, reason: str) -> None:
         self.session.stop(Stopped(reason))
 
     def pause(self, paused: bool) -> None:
+        """A pause shows in the status only once the output has confirmed 0 V."""
+        self._wants_pause = paused
         self.session.pause(paused)
-        self.status.paused = paused
+        give_up_s = time.monotonic() + PAUSING_S
+        while self._update_pause() != self._wants_pause and not self.session.ending:
+            if time.monotonic() > give_up_s:
+                return
+            time.sleep(WAIT_STEP_S)
 
     def note(self, text: str) -> Note:
         recent = self.status.recent
@@ -64,13 +92,18 @@ class Bench:
         return note
 
     def move_to(self, flow: Flow, *, confirm_anyway: bool = False) -> None:
-        """Change the condition of the episodes to come; on hardware, through the operator."""
-        confirm = self._operator.confirm
-        is_new = flow != self.status.flow or confirm_anyway
-        if is_new and self.config.rig.devices:
-            confirmed = confirm and self.wait_for(f"waiting for {flow}", lambda: confirm(flow))
-            if not confirmed:
-                raise Stopped(f"Stopped: the change to {flow} was not confirmed")
+        """Set the condition of the episodes to come; on hardware, through the operator."""
+        if tunnel := self._tunnel:
+            if confirm_anyway or not tunnel.is_at(flow):
+                if not (confirm := self._operator.confirm):
+                    raise ConfigError(
+                        f"The tunnel was left at another condition. Someone must set it to {flow}: "
+                        "give `confirm`"
+                    )
+                tunnel.record(None)
+                if not self.wait_for(f"waiting for {flow}", lambda: confirm(flow)):
+                    raise Stopped(f"Stopped: the change to {flow} was not confirmed")
+            tunnel.record(flow)
         self.status.flow = flow
 
     def wait_for(self, activity: str, ask: Callable[[], Answer]) -> Answer:
@@ -84,13 +117,22 @@ class Bench:
                 answer.set_exception(error)
 
         self.status.activity = activity
+        # The person is told that the valve is shut, and may reach into the tunnel.
+        self._wait_until(lambda: self.session.valve_is_shut)
         threading.Thread(target=run, daemon=True).start()
-        while not answer.done():
-            self.session.raise_if_ending()
-            self._show()
-            time.sleep(FEED_S)
-        self.session.raise_if_ending()
+        self._wait_until(answer.done)
         return answer.result()
+
+    def checkpoint(self) -> Policy:
+        """Let the learner catch up and save its state; return its policy."""
+
+        def waiting(waited_s: float) -> None:
+            self.status.activity = "waiting for the learner"
+            if waited_s > SLOW_LEARNER_S and SLOW_LEARNER not in self.status.warnings:
+                self.status.warnings.append(SLOW_LEARNER)
+            self._show()
+
+        return self.session.checkpoint(self.run.learner_path, waiting)
 
     def run_episode(self, controller: Controller, kind: str, **options: Any) -> Episode:
         """Rest, run one episode and save it. Takes the options of `begin`."""
@@ -98,12 +140,13 @@ class Bench:
         while not (episode := self.advance()[1]):
             pass
         self.session.raise_if_ending()
+        self._guard.require_valid_ticks(episode)
         return episode
 
     def hold(
         self, controller: Controller, kind: str, file_s: float, duration_s: float = math.inf
     ) -> None:
-        """Run until stopped, with no rests, logging to files of `file_s` that leave no gap."""
+        """After one rest, run until stopped, logging to files of `file_s` that leave no gap."""
         self.begin(controller, kind, duration_s=duration_s, rest_s=0)
         while not self.advance()[1]:
             while episode := self.recorder.split(self.config.loop.ticks(file_s)):
@@ -120,33 +163,40 @@ class Bench:
         learn: bool = False,
         wind_on: bool = True,
         explored_s: float = 0.0,
-    ) -> None:
-        """Start an episode, to be driven with `advance`. The loop's own times are the defaults."""
+    ) -> int:
+        """Start an episode, to be driven with `advance`; return the ticks of its rest.
+
+        The loop's own times are the defaults. The first rest at each condition is long enough
+        to check the flow.
+        """
         self.session.raise_if_ending()
         loop, flow = self.config.loop, self.status.flow
+        least_rest_s = self._guard.begin_episode(flow if wind_on else None)
+        if least_rest_s:
+            self.move_to(flow)
         duration_s = loop.episode_s if duration_s is None else duration_s
-        rest_ticks = loop.ticks(loop.rest_s if rest_s is None else rest_s)
+        rest_ticks = loop.ticks(max(loop.rest_s if rest_s is None else rest_s, least_rest_s))
         ticks = duration_s if math.isinf(duration_s) else loop.ticks(duration_s)
         self._kind, self._ticks_due = kind, ticks
         policy = controller.policy if type(controller) is PolicyController else None
         self.recorder.start(kind, flow, controller.describe(), policy, explored_s)
         lead_in_ticks = max(rest_ticks, self.config.task.history_ticks)
         self.session.begin(Order(controller, flow, lead_in_ticks, ticks, learn, wind_on))
+        return lead_in_ticks
 
     def advance(self, ticks: int | None = None) -> tuple[Rows, Episode | None]:
         """Log the next rows, and return them with the saved episode if they closed it."""
-        rows = self.session.poll(ticks or max(1, self.config.loop.ticks(FEED_S)))
-        self._log(rows)
-        if not (len(rows) and rows["stage"][-1] == Stage.CLOSING):
-            self._show()
+        rows = self._poll(ticks)
+        if not _closes(rows):
             return rows, None
-        ending = self.session.ending
         # An endless episode is complete when stopped on request, but not when a fault ends it.
         cut_off = self._ticks_due > 0 and not (
-            math.isinf(self._ticks_due) and isinstance(ending, Stopped | None)
+            math.isinf(self._ticks_due) and isinstance(self.session.ending, Stopped | None)
         )
-        reason = str(ending or "Ended early") if cut_off else ""
-        return rows, self._saved(self.recorder.finish(reason))
+        if self._tunnel and self._guard.in_doubt and not self.session.ending:
+            self._recheck()
+            cut_off |= bool(self.session.ending)
+        return rows, self._finish(str(self.session.ending or "Ended early") if cut_off else "")
 
     def save_in_flight(self, cause: BaseException | None) -> None:
         """Once the session is closed, keep what there is of an episode that it cut off."""
@@ -158,10 +208,7 @@ class Bench:
                     return
                 self.recorder.start("note", self.status.flow, {"kind": "off"}, None, 0.0)
             self._log(self.session.leftover_rows())
-            reason = str(cause or "Ended early") or type(cause).__name__
-            fault = self.session.ending
-            fault = fault if isinstance(fault, FlowError) else None
-            self._saved(self.recorder.finish(reason, fault=fault))
+            self._finish(str(cause or "Ended early") or type(cause).__name__)
 
     def close_display(self, watcher: Watcher) -> None:
         with self._showing():
@@ -176,12 +223,54 @@ class Bench:
             if not (self.status.ending or self.session.ending):
                 raise
 
+    def _poll(self, ticks: int | None = None) -> Rows:
+        rows = self.session.poll(ticks or max(1, self.config.loop.ticks(FEED_S)))
+        self._log(rows)
+        if not _closes(rows):
+            self._show()
+        return rows
+
     def _log(self, rows: Rows) -> None:
         self._ticks_due -= np.count_nonzero((rows["stage"] == Stage.ACTIVE) & (rows["paused"] == 0))
-        self.recorder.add(rows)
+        if fault := self._guard.add(rows):
+            self.session.stop(fault)
+        self.status.flow_in_doubt = self._guard.in_doubt
+        if not self._is_rechecking:
+            self.recorder.add(rows)
         self.status.add_rows(rows, self._kind)
 
+    def _recheck(self) -> None:
+        """Rest once more before the episode is saved, to see whether its last readings hold."""
+        self._is_rechecking = True
+        self._guard.begin_episode(self.status.flow)
+        self.session.begin(Order(Steady(0), self.status.flow, self.config.loop.ticks(CHECK_S), 0))
+        while not _closes(self._poll()):
+            pass
+        self._is_rechecking = False
+
+    def _finish(self, stop_reason: str) -> Episode:
+        ending = self.session.ending
+        if fault := self._guard.fault or (ending if isinstance(ending, FlowError) else None):
+            self.status.flow_in_doubt = True
+            for episode in self.recorder.reject_saved(fault):
+                self.status.revise(EpisodeSummary.of(episode))
+        checked = self._guard.is_watching
+        return self._saved(self.recorder.finish(stop_reason, checked=checked, fault=fault))
+
+    def _wait_until(self, done: Callable[[], bool]) -> None:
+        while not done():
+            self.session.raise_if_ending()
+            self._show()
+            time.sleep(FEED_S)
+        self.session.raise_if_ending()
+
+    def _update_pause(self) -> bool:
+        with self._pause_lock:
+            self.status.paused = self._wants_pause and self.session.valve_is_shut
+            return self.status.paused
+
     def _show(self) -> None:
+        self._update_pause()
         for watcher in self._operator.watchers:
             with self._showing():
                 watcher.updated(self.status)
@@ -194,6 +283,10 @@ class Bench:
                 with self._showing():
                     watcher.episode_saved(self.status, summary)
         return episode
+
+
+def _closes(rows: Rows) -> bool:
+    return len(rows) > 0 and bool(rows["stage"][-1] == Stage.CLOSING)
 
 
 @contextmanager
@@ -209,6 +302,7 @@ def open_bench(
     seed_salt: int = 0,
     noise_seed: int | None = None,
     catch_signals: bool = True,
+    earlier_run: RunFolder | None = None,
 ) -> Iterator[Bench]:
     """Claim the rig, enter the `folder` (from `RunFolder.create` or `hold`), and start the loop.
 
@@ -216,6 +310,7 @@ def open_bench(
     Hardware always runs on the wall clock. A model's noise comes from the config's seed, the
     `seed_salt` and the first episode's number, so that later episodes of a run are fresh ones;
     `noise_seed` sets it outright. Without `catch_signals`, the caller's own handlers stay.
+    The last episode of the `earlier_run`, by default the folder's, tells where a tunnel was left.
     """
     enable_plugin(config)
     operator = operator or Operator()
@@ -229,7 +324,9 @@ def open_bench(
             config, calibration, seed if noise_seed is None else noise_seed, learner
         )
         status = Status(config, recorder.run.path, realtime, config.flow, planned_s)
-        bench = Bench(session, recorder, status, operator)
+        tunnel = TunnelSetting(config, earlier_run or recorder.run) if config.rig.devices else None
+        guard = FlowGuard(config, calibration.zero)
+        bench = Bench(session, recorder, status, operator, guard, tunnel)
 
         if catch_signals:
             stack.enter_context(stop_on_signals(session.stop))
@@ -240,7 +337,7 @@ def open_bench(
             watcher.opened(status, bench)
             displays.callback(bench.close_display, watcher)
         session.open()
-        status.warnings = session.warnings
+        status.warnings.extend(session.warnings)
         yield bench
 
 

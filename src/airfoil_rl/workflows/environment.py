@@ -2,6 +2,7 @@
 
 import math
 import weakref
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,8 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
 
     The loop waits for nobody, so an action takes effect at the tick after the one that it answers,
     on either clock. On the wall clock the valve shuts once an action is `patience_s` overdue.
-    Episodes are logged to the new run `out`; the rig opens at the first `reset`.
+    Episodes are logged to the new run `out`; the rig opens at the first `reset`. On hardware,
+    `confirm(flow)` asks for the tunnel to be set whenever it was left at another condition.
     """
 
     def __init__(
@@ -41,6 +43,7 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
         overrides: Overrides = (),
         realtime: bool = False,
         patience_s: float = 0.1,
+        confirm: Callable[[Flow], bool] | None = None,
         render_mode: None = None,
     ) -> None:
         require_within("patience_s", patience_s, 0, LONGEST_PATIENCE_S)
@@ -56,7 +59,8 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
         self.observation_space = gymnasium.spaces.Box(self._low, self._high)
         self.action_space = gymnasium.spaces.Box(-1, 1, (1,), np.float32)
 
-        self._bench = SteppedBench(self.config, out, realtime, patience_s)
+        self._operator = Operator(confirm=confirm)
+        self._bench = SteppedBench(self.config, out, realtime, patience_s, self._operator)
         # Also runs when the interpreter exits.
         weakref.finalize(self, self._bench.abandon)
 
@@ -68,7 +72,7 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
-        """Rest with the valve shut. On a model, `options` may give `aoa_deg` and `speed_mps`."""
+        """Rest with the valve shut. `options` may give `aoa_deg` and `speed_mps`."""
         super().reset(seed=seed)
         rows = self._bench.begin(self._flow_for(options or {}), seed)
         return self._observation(rows), {"simulated": self.config.rig.simulated}
@@ -96,7 +100,7 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
 
     def _flow_for(self, options: dict[str, Any]) -> Flow:
         flow = validated(Condition, options, {(): "reset's options"}).applied_to(self.config.flow)
-        Operator().check_can_set(self.config, [flow])
+        self._operator.check_can_set(self.config, [flow])
         return flow
 
     def _volts(self, action: Floats) -> float:

@@ -74,6 +74,7 @@ def evaluate(
         planned_s=flow_needed_s(settings, episodes * len(flows)),
         operator=operator,
         seed_salt=_SEED_SALT,
+        earlier_run=found.run,
     ) as bench:
         for flow in flows:
             bench.move_to(flow)

@@ -11,6 +11,7 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.policy import PolicyController
 from airfoil_rl.errors import ConfigError, Stopped, require_within
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.flow_check import CHECK_S
 from airfoil_rl.workflows.baselines.controllers import baseline_controller
 from airfoil_rl.workflows.bench import open_bench
 from airfoil_rl.workflows.operator import Operator
@@ -59,12 +60,12 @@ def hold(
     overrides: Overrides = (),
     operator: Operator | None = None,
 ) -> HoldResult:
-    """Control with no rests until stopped, or for `duration_s` not counting pauses.
+    """Check the flow in one rest; then control until stopped, or for `duration_s` without pauses.
 
     Takes a run, a policy file, or as text a baseline's spec, which needs a `config`.
     A stop on request returns; a fault raises.
     """
-    controller, settings = _prepare(policy_or_baseline, config, overrides)
+    controller, settings, earlier_run = _prepare(policy_or_baseline, config, overrides)
     rate_hz = settings.loop.rate_hz
     if duration_s is not None:
         require_within("The duration", duration_s, 1 / rate_hz, LONGEST_DURATION_S, "s")
@@ -75,9 +76,10 @@ def hold(
             settings,
             RunFolder.create(out, settings, "run"),
             realtime=True,
-            planned_s=duration_s,
+            planned_s=duration_s and duration_s + CHECK_S,
             operator=replace(operator, watchers=(tally, *operator.watchers)),
             seed_salt=_SEED_SALT,
+            earlier_run=earlier_run,
         ) as bench:
             bench.hold(controller, "run", file_s, duration_s or math.inf)
     except Stopped as stop:
@@ -95,12 +97,12 @@ def hold(
 
 def _prepare(
     wanted: Path | str, config: ConfigSource | None, overrides: Overrides
-) -> tuple[Controller, Config]:
+) -> tuple[Controller, Config, RunFolder | None]:
     if isinstance(wanted, str) and is_baseline_spec(wanted):
         if config is None:
             raise ConfigError(f"The baseline {wanted} needs a config, such as --config aoa16.yaml")
         settings = load_config(config, overrides)
-        return baseline_controller(wanted, settings), settings
+        return baseline_controller(wanted, settings), settings, None
     found = find_policy(wanted)
     settings = found.settings(config, overrides)
-    return PolicyController(found.policy, settings.rig.tap_positions), settings
+    return PolicyController(found.policy, settings.rig.tap_positions), settings, found.run

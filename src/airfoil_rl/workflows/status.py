@@ -11,7 +11,7 @@ from airfoil_rl.config.baseline import is_baseline_spec, spec_text
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.storage.episode import Episode, Note
-from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, Metrics, attached_in_rest
 from airfoil_rl.task.rows import Rows, Stage, latest, row_dtype
 
 RECENT_S = 10
@@ -83,6 +83,11 @@ class Status:
     activity: str = "starting"
     """The kind of the episode in flight, `resting`, or what is being waited for."""
     paused: bool = False
+    """True only once the output has confirmed 0 V."""
+    flow_in_doubt: bool = False
+    """Whether the latest readings may be those of still air, a loose tube or the like."""
+    attached_in_rest: bool = False
+    """Whether the flow stayed attached through the latest rest that was long enough to tell."""
     flow_s: float = 0.0
     """Flow logged so far, rests included and pauses not."""
     missed_deadlines: int = 0
@@ -108,7 +113,25 @@ class Status:
         self.flow_s += np.count_nonzero(rows["paused"] == 0) / loop.rate_hz
         self.missed_deadlines += int(np.count_nonzero(rows["missed"]))
         self.invalid_ticks += int(np.count_nonzero(rows["valid"] == 0))
-        self.activity = "resting" if rows["stage"][-1] == Stage.LEAD_IN else kind
+        is_resting = rows["stage"][-1] == Stage.LEAD_IN
+        if not is_resting and (self.activity == "resting" or rows["stage"][0] == Stage.LEAD_IN):
+            self._judge_rest()
+        self.activity = "resting" if is_resting else kind
+
+    def _judge_rest(self) -> None:
+        in_rest = self.recent["stage"] == Stage.LEAD_IN
+        edges = np.flatnonzero(np.diff(in_rest, prepend=False, append=False))
+        rest = self.recent[slice(*edges[-2:])] if len(edges) else self.recent[:0]
+        share = attached_in_rest(rest, self.config.task, self.config.rig.tap_positions)
+        if share is not None:
+            self.attached_in_rest = share >= GOOD_ATTACHED_FRACTION
+
+    def revise(self, summary: EpisodeSummary) -> None:
+        """Replace an earlier episode's summary, after its readings turned out to be wrong."""
+        self.episodes[:] = [
+            summary if each.number == summary.number else each for each in self.episodes
+        ]
+        self.warnings.append(f"Episode {summary.number} is affected too, and has lost its score.")
 
     @property
     def progress(self) -> float | None:

@@ -20,6 +20,7 @@ from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Rows, Stage, latest, row_dtype
 from airfoil_rl.workflows.bench import Bench, open_bench
+from airfoil_rl.workflows.operator import Operator
 
 KIND = "gym"
 
@@ -37,11 +38,17 @@ class SteppedBench:
     """Opens the rig on `begin`. Any exception closes it, and the next `begin` opens it again."""
 
     def __init__(
-        self, config: Config, out: Path | str | None, realtime: bool, patience_s: float
+        self,
+        config: Config,
+        out: Path | str | None,
+        realtime: bool,
+        patience_s: float,
+        operator: Operator,
     ) -> None:
         self.run_path = None if out is None else typed_path(out)
         self.realtime = realtime or bool(config.rig.devices)
         self._config = config
+        self._operator = operator
         self._fresh_ticks = config.task.step_ticks + config.loop.ticks(patience_s)
         self._kept_rows = config.task.history_ticks + 2
         self._opened = ExitStack()
@@ -66,9 +73,9 @@ class SteppedBench:
             bench.move_to(flow)
             self._clear()
             loop = self._config.loop
-            lead_in_ticks = max(loop.ticks(loop.rest_s), self._kept_rows)
+            rest_s = max(loop.rest_s, self._kept_rows / loop.rate_hz)
             controller = RemoteController(self._actions, self._fresh_ticks)
-            bench.begin(controller, KIND, rest_s=lead_in_ticks / loop.rate_hz)
+            lead_in_ticks = bench.begin(controller, KIND, rest_s=rest_s)
             self._in_episode = self._awaits_action = True
             self._advance_until(lambda: self._row_count >= lead_in_ticks)
             return self._serve()
@@ -125,7 +132,12 @@ class SteppedBench:
             else RunFolder.create(path, config, KIND)
         )
         opening = open_bench(
-            config, folder, realtime=self.realtime, noise_seed=seed, catch_signals=False
+            config,
+            folder,
+            realtime=self.realtime,
+            operator=self._operator,
+            noise_seed=seed,
+            catch_signals=False,
         )
         self._bench = bench = self._opened.enter_context(opening)
         self.run_path, self._made_run = bench.run.path.resolve(), True

@@ -37,6 +37,7 @@ DISPLAYS = {
     "mean_cp": Display("Mean Cp", ".3f"),
     "error_p95": Display("Error p95", ".3f"),
     "rescored_reward": Display("Re-scored reward", ".3f"),
+    "valid_fraction": Display("Valid ticks", ".1%"),
 }
 
 

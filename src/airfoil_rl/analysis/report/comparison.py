@@ -23,7 +23,6 @@ from airfoil_rl.analysis.report.settings import in_words, settings
 from airfoil_rl.analysis.statistics import Estimate, estimate
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
-from airfoil_rl.task.metrics import Metrics
 
 POLICY = "learned policy"
 _OF_THE_RIG = ("rig.", "wing.", "limits.max_volts")
@@ -101,6 +100,11 @@ class Result:
         seeds = [pool.measures for pool in self.pools.values()]
         return {name: estimate(seed[name] for seed in seeds) for name in MEASURES}
 
+    @cached_property
+    def problem(self) -> str | None:
+        """Why it shows nothing about its controller, if that holds for any of its seeds."""
+        return next(filter(None, (pool.metrics.problem for pool in self.pools.values())), None)
+
     def mean(self, measure: str) -> float:
         return known.mean if (known := self.estimates[measure]) else float("nan")
 
@@ -111,7 +115,7 @@ class Result:
         return self.mean("error_p95") if tracks else 1 - self.mean("rescored_reward")
 
     def record(self) -> dict[str, Any]:
-        seeds = [pool.measures for pool in self.pools.values()]
+        seeds = [pool.metrics for pool in self.pools.values()]
         return {
             "group": self.group.key,
             "runs": self.group.name,
@@ -123,9 +127,8 @@ class Result:
             "episode_kinds": " ".join(self.kinds),
             "episodes": sum(len(pool.entries) for pool in self.pools.values()),
             "seeds": len(seeds),
-            "good_seeds": sum(
-                Metrics(seed["attached_fraction"], seed["command_fraction"]).good for seed in seeds
-            ),
+            "good_seeds": sum(seed.good for seed in seeds),
+            "problem": self.problem,
             **estimate_columns(self.estimates),
         }
 

@@ -18,7 +18,14 @@ from airfoil_rl.storage.episode import Episode, Label, Note
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.task.metrics import jet_speeds_mps, settled
+from airfoil_rl.task.metrics import (
+    ATTACHED_ANYWAY,
+    Metrics,
+    is_attached_anyway,
+    jet_speeds_mps,
+    mean_reward,
+    settled,
+)
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Rows
 
@@ -35,6 +42,7 @@ MEASURES = (
     "mean_cp",
     "error_p95",
     "rescored_reward",
+    "valid_fraction",
 )
 COMMON_AIR_PENALTY = 0.010
 TIMED_COLUMNS = ("late_s", "read_s", "latency_s")
@@ -61,6 +69,8 @@ class Entry:
     missed_deadlines: int
     invalid_ticks: int
     scored_ticks: int
+    problem: str | None
+    unblown_attached_fraction: float | None
     measures: Measures
     tap_cp: NDArray[np.float64] | None
     rest_cp: NDArray[np.float64] | None
@@ -105,6 +115,19 @@ class Pool:
             p95 = np.percentile(steps, 95, weights=counts, method="inverted_cdf")
             pooled["error_p95"] = float(p95) * _ERROR_STEP
         return pooled
+
+    @property
+    def metrics(self) -> Metrics:
+        """Just those that decide whether it is good."""
+        pooled = self.measures
+        attached, command = pooled["attached_fraction"] or 0.0, pooled["command_fraction"] or 0.0
+        rests = [entry.unblown_attached_fraction for entry in self.entries]
+        return Metrics(
+            attached,
+            command,
+            valid_fraction=pooled["valid_fraction"],
+            problem=ATTACHED_ANYWAY if is_attached_anyway(attached, command, rests) else None,
+        )
 
     @property
     def tap_cp(self) -> NDArray[np.float64]:
@@ -158,6 +181,7 @@ class RunDigest:
     def _add(self, path: Path, episode: Episode) -> None:
         label, config = episode.label, episode.label.config
         scored = settled(episode.active, config.loop.ticks(SETTLING_S))
+        scored &= episode.metrics.attached_fraction is not None
         cp = episode.active["cp"][scored]
         entry = Entry(
             path,
@@ -170,7 +194,9 @@ class RunDigest:
             missed_deadlines=episode.metrics.missed_deadlines,
             invalid_ticks=episode.metrics.invalid_ticks,
             scored_ticks=len(cp),
-            measures=_measures(episode, scored) if len(cp) else dict.fromkeys(MEASURES),
+            problem=episode.metrics.problem,
+            unblown_attached_fraction=episode.metrics.unblown_attached_fraction,
+            measures=_measures(episode, scored),
             tap_cp=cp.mean(axis=0, dtype=float) if len(cp) else None,
             rest_cp=_rest_cp(episode),
         )
@@ -195,13 +221,16 @@ class RunDigest:
 
 def _measures(episode: Episode, scored: NDArray[np.bool_]) -> Measures:
     label, config = episode.label, episode.label.config
+    if not scored.any():
+        return dict.fromkeys(MEASURES) | {"valid_fraction": episode.metrics.valid_fraction}
     common = DiscreteReward(
         tap=config.reward.tap,
         threshold_cp=config.reward.threshold_cp,
         air_penalty=COMMON_AIR_PENALTY,
     )
-    rescored = rewards(episode.rows[episode.lead_in_ticks :], label.taps, common)[scored]
-    own: Measures = {"rescored_reward": float(rescored.mean(dtype=float)), "c_mu": None}
+    rows = episode.rows[episode.lead_in_ticks :]
+    rescored = mean_reward(rewards(rows, label.taps, common), scored, rows["valid"][1:])
+    own: Measures = {"rescored_reward": rescored, "c_mu": None}
     if valve := label.calibration.valve:
         jet_mps = jet_speeds_mps(episode.active["volts"], valve)[scored]
         own["c_mu"] = cmu_per_mps2(config.wing, label.flow) * float(

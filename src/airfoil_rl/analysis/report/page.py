@@ -14,7 +14,7 @@ from airfoil_rl.analysis.figures import house_style, origin
 from airfoil_rl.analysis.report import performance, signals
 from airfoil_rl.analysis.report.chart import DISPLAYS, MOST_GROUPS_DRAWN, Chart
 from airfoil_rl.analysis.report.comparison import Comparison, Group
-from airfoil_rl.analysis.report.digest import COMMON_AIR_PENALTY
+from airfoil_rl.analysis.report.digest import COMMON_AIR_PENALTY, LEARNING_KINDS, RESULT_KINDS
 from airfoil_rl.analysis.report.learning import learning_charts
 from airfoil_rl.analysis.report.settings import differences, in_words, settings
 from airfoil_rl.analysis.report.timing import timing_charts
@@ -22,6 +22,7 @@ from airfoil_rl.storage.provenance import code_version
 from airfoil_rl.storage.tables import write_csv
 
 PAGE_NAME = "index.html"
+SCORED_KINDS = (*LEARNING_KINDS, *RESULT_KINDS)
 
 
 @house_style()
@@ -66,6 +67,12 @@ def write_page(comparison: Comparison, folder: Path) -> None:
         notes=notes,
         incomplete=[
             (run, entry) for run in comparison.runs for entry in run.entries if not entry.complete
+        ],
+        unscored=[
+            (run, entry)
+            for run in comparison.runs
+            for entry in run.entries
+            if entry.complete and not entry.counts and entry.label.kind in SCORED_KINDS
         ],
         one_criterion=len({(g.config.reward.tap, g.config.reward.threshold_cp) for g in groups})
         < 2,
@@ -129,6 +136,7 @@ def _episodes(comparison: Comparison) -> Iterator[dict[str, Any]]:
                     "simulated": label.config.rig.simulated,
                     "complete": entry.complete,
                     "stop_reason": entry.stop_reason,
+                    "problem": entry.problem,
                     "started_at": label.started_at,
                     **label.flow.model_dump(),
                     "tunnel_s": entry.tunnel_s,

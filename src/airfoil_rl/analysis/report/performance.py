@@ -31,12 +31,14 @@ _MOST_CONDITION_LABELS = 30
 
 def air_charts(comparison: Comparison) -> Iterator[Chart]:
     """A row for each rig and condition at which something was trained or has a baseline."""
+    # The others would sit in the corner marked "good policy".
+    telling = [result for result in comparison.results if not result.problem]
     rows: dict[tuple[Any, ...], list[Result]] = {
         (result.rig, result.flow): []
-        for result in comparison.results
+        for result in telling
         if comparison.at_home(result) or not result.learned
-    } or {(result.rig, result.flow): [] for result in comparison.results}
-    for result in comparison.results:
+    } or {(result.rig, result.flow): [] for result in telling}
+    for result in telling:
         rows.get((result.rig, result.flow), []).append(result)
     shown = sorted(rows.values(), key=len, reverse=True)[:_MOST_CONDITIONS_AGAINST_AIR]
     if not shown:

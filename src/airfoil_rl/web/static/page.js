@@ -85,7 +85,8 @@ function showHeader(status) {
 function showFigures({ status, scored_tap, threshold_cp, target_cp }) {
   const attached = status.attached_fraction;
   if (attached === null) show("attached", "–", "");
-  else if (attached >= 0.95) show("attached", "Attached", "good");
+  else if (attached >= 0.95 && status.attached_without_blowing) show("attached", "Attached anyway", "bad");
+  else if (attached * status.valid_fraction >= 0.95) show("attached", "Attached", "good");
   else if (attached <= 0.05) show("attached", "Separated", "bad");
   else show("attached", `${percent(attached)} attached`, "");
   show("cp-name", `Mean Cp at x/c ${scored_tap}`);
@@ -98,14 +99,14 @@ function showFigures({ status, scored_tap, threshold_cp, target_cp }) {
   show("curve-name", status.activity === "run" ? "By log file" : "Learning curve");
 }
 
-function showSensors({ taps, invalid_ticks }) {
+function showSensors({ taps, invalid_ticks, valid_fraction }) {
   const healthy = taps.filter((tap) => !tap.problem).length;
   show("health", `${healthy}/${taps.length} OK`, healthy === taps.length ? "good" : "bad");
   byId("tap-names").replaceChildren(...taps.map((tap) => make("th", tap.x_over_c)));
   byId("tap-health").replaceChildren(
     ...taps.map((tap) => make("td", tap.problem ?? "OK", tap.problem ? "bad" : "good")),
   );
-  show("invalid", `Invalid ticks: ${invalid_ticks}`);
+  show("invalid", `Valid now: ${percent(valid_fraction)} · Invalid ticks: ${invalid_ticks}`);
 }
 
 let notesShown = "";

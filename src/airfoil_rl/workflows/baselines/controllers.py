@@ -98,7 +98,7 @@ def _waveform(source: Path, config: Config) -> classical.Waveform:
     if logged_hz != rate_hz:
         raise ConfigError(f"it was logged at {logged_hz:g} Hz, and this loop runs at {rate_hz:g}")
     if not _is_whole(episode):
-        raise ConfigError("that episode was paused or cut off; name a whole one")
+        raise ConfigError("that episode was paused, cut off or rejected; name a whole one")
     volts = episode.active["volts"].copy()
     _volts(round(float(volts.max()), 5), config)
     return classical.Waveform(volts, str(path.resolve()))
@@ -123,4 +123,5 @@ def _best_policys_episode(folder: Path, config: Config) -> tuple[Path, Episode]:
 
 
 def _is_whole(episode: Episode) -> bool:
-    return episode.complete and len(episode.active) > 0 and not episode.active["paused"].any()
+    is_sound = episode.complete and not episode.rejection
+    return is_sound and len(episode.active) > 0 and not episode.active["paused"].any()

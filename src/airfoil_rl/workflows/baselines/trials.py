@@ -67,6 +67,6 @@ def utility(
         return None
     if not isinstance(config.reward, DiscreteReward):
         return metrics.mean_reward
-    if metrics.attached_fraction < least_attached:
-        return metrics.attached_fraction / 2
+    if metrics.surely_attached_fraction < least_attached:
+        return metrics.surely_attached_fraction / 2
     return 1 - metrics.command_fraction / 2

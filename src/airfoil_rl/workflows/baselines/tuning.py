@@ -10,7 +10,7 @@ from airfoil_rl.config.baseline import PiSpec, ThresholdSpec
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import ContinuousReward
 from airfoil_rl.controllers.base import Controller
-from airfoil_rl.errors import ConfigError
+from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.workflows.baselines.controllers import controller_for
 from airfoil_rl.workflows.baselines.trials import (
@@ -102,6 +102,8 @@ class Tuning(Search):
             episodes.append(try_out(bench, controller, "tuning", TRIAL_S))
             rating = utility(pooled_metrics(episodes), self._config, LEAST_ATTACHED)
             ratings[leader] = -math.inf if rating is None else rating
+        if max(ratings) == -math.inf:
+            raise RigError("No trial of the tuning could be scored")
         return candidates[int(np.argmax(ratings))].controller
 
     def _controller_at(self, point: Point) -> Controller:

@@ -1,7 +1,7 @@
 """The episodes of a training run, from wherever it stands to its end."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,15 +10,21 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.excitation import Excitation
 from airfoil_rl.controllers.exploration import ExploringController
 from airfoil_rl.controllers.policy import PolicyController
+from airfoil_rl.errors import AirfoilError, FlowError, StorageError
+from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task import advice
 from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.workflows.bench import Bench, derive_seed, flow_needed_s, open_bench
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import EpisodeSummary
+from airfoil_rl.workflows.training.best_policy import BestPolicyTracker, restore_policies
 from airfoil_rl.workflows.training.learners import LearnerRecipe
-from airfoil_rl.workflows.training.schedule import Contest, Step
+from airfoil_rl.workflows.training.schedule import Step
+
+LONGEST_IDLE_LEARNER_S = 10
 
 
 @dataclass(frozen=True)
@@ -34,41 +40,54 @@ class TrainResult:
     missed_deadlines: int
 
 
+@contextmanager
 def training_bench(
     run: RunFolder,
     recipe: LearnerRecipe,
     steps: Sequence[Step],
     realtime: bool,
     operator: Operator | None,
-) -> AbstractContextManager[Bench]:
+) -> Iterator[Bench]:
     """For a run that the caller holds."""
-    return open_bench(
-        recipe.config,
-        nullcontext(run),
-        realtime=realtime,
-        planned_s=flow_needed_s(recipe.config, len(steps)),
-        learner=recipe,
-        operator=operator,
-    )
+    try:
+        with open_bench(
+            recipe.config,
+            nullcontext(run),
+            realtime=realtime,
+            planned_s=flow_needed_s(recipe.config, len(steps)),
+            learner=recipe,
+            operator=operator,
+        ) as bench:
+            yield bench
+    except FlowError:
+        # The fault may have begun in the test that chose the best policy.
+        with suppress(StorageError):
+            restore_policies(run, recipe.config)
+        raise
 
 
-def follow(bench: Bench, steps: Sequence[Step], contest: Contest, explored_s: float) -> TrainResult:
+def follow(
+    bench: Bench, steps: Sequence[Step], tracker: BestPolicyTracker, explored_s: float
+) -> TrainResult:
     config, run, status = bench.config, bench.run, bench.status
     taps = config.rig.tap_positions
-    policy = bench.session.checkpoint(run.learner_path)
+    policy = bench.checkpoint()
+    first_version, idle_s = policy.version, 0.0
+    last_exploring = max((at for at, step in enumerate(steps) if step.kind == "train"), default=-1)
     if explored_s:
         # A resumed run may have died between the learner's file and the policy's.
         save_policy(run.last_policy_path, policy, config)
     # With several conditions, nobody can assume where the wing was left.
     bench.move_to(steps[0].flow, confirm_anyway=len(set(config.training_flows)) > 1)
-    for step in steps:
-        bench.move_to(step.flow)
+    for at, step in enumerate(steps):
+        if step.flow != status.flow:
+            bench.move_to(step.flow)
         if step.kind == "test":
             test = bench.run_episode(PolicyController(policy, taps), "test", explored_s=explored_s)
             if test.metrics.mean_reward is None:
                 # Now that the episode is saved, a plug-in that failed on it may end the run.
                 rewards(test.rows, taps, config.reward)
-            if contest.enter(test):
+            if tracker.enter(test):
                 save_policy(run.best_policy_path, policy, config)
         else:
             seed = derive_seed(config.seed, bench.recorder.next_number)
@@ -79,13 +98,30 @@ def follow(bench: Bench, steps: Sequence[Step], contest: Contest, explored_s: fl
             )
             episode = bench.run_episode(explorer, "train", learn=True, explored_s=explored_s)
             explored_s += episode.duration_s
-            policy = bench.session.checkpoint(run.learner_path)
+            policy = bench.checkpoint()
             save_policy(run.last_policy_path, policy, config)
+            idle_s += episode.duration_s
+            is_overdue = idle_s >= config.agent.warm_up_s + LONGEST_IDLE_LEARNER_S
+            if policy.version == first_version and (is_overdue or at == last_exploring):
+                raise AirfoilError(_why_no_update(episode, idle_s))
+    if not tracker.best_policy:
+        last = status.episodes[-1].metrics.problem if status.episodes else None
+        raise AirfoilError(f"No test of this run has a score. The last one was {last}.")
     return TrainResult(
         run.path,
         config.rig.simulated,
         status.episodes,
-        contest.best_tests,
+        tracker.best_tests,
         status.flow_s,
         status.missed_deadlines,
     )
+
+
+def _why_no_update(episode: Episode, explored_s: float) -> str:
+    config = episode.label.config
+    cause = (
+        advice.invalid_ticks(episode.active, config)
+        if episode.metrics.invalid_ticks and explored_s > config.agent.warm_up_s
+        else "Lower agent.warm_up_s, or raise agent.updates_per_s or training.episodes."
+    )
+    return f"The learner has made no update in {explored_s:g} s of exploring flow. {cause}"
