@@ -27,7 +27,8 @@ def test_the_command_scores_each_spec_once_at_each_condition(tmp_path):
     options = ["--aoa", 8, "--aoa", 16, "--episodes", 1, "--out", tmp_path / "run"]
     records = as_json("baseline", "--config", "aoa16.yaml", *specs, *options)
     seen = [(each["aoa_deg"], each["controller"]["kind"], each["good"]) for each in records]
-    assert seen == [(8, "off", 1), (8, "pulsed", 1), (16, "off", 0), (16, "pulsed", 1)]
+    assert seen == [(8, "off", 0), (8, "pulsed", 0), (16, "off", 0), (16, "pulsed", 1)]
+    assert ["shows nothing" in (each["problem"] or "") for each in records] == [1, 1, 0, 0]
     assert records[1]["controller"]["frequency_hz"] == pytest.approx(100 / 3)
     episodes = list(RunFolder(tmp_path / "run").episodes())
     assert [each.label.controller for each in episodes] == [each["controller"] for each in records]

@@ -73,10 +73,10 @@ def test_a_faster_loop_gives_one_transition_per_decision_with_the_mean_reward():
 
 
 @pytest.mark.parametrize(("column", "value"), [("valid", 0), ("paused", 1)])
-def test_no_window_spans_an_unusable_row(column, value):
+def test_an_unusable_row_costs_only_the_transitions_that_act_on_it_or_reach_it(column, value):
     rows = episode(30)
     rows[column][15] = value
-    assert ticks(experience(span_s=0.03).transitions(rows)) == [*range(5, 12), *range(21, 33)]
+    assert ticks(experience(span_s=0.03).transitions(rows)) == [*range(5, 12), *range(16, 33)]
 
 
 def test_no_window_spans_a_jump_in_ticks():

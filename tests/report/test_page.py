@@ -95,4 +95,4 @@ def test_the_page_works_offline_and_shows_text_as_text(made):
 def test_a_run_with_no_result_yet_still_gets_its_page(tmp_path):
     MadeUpRun(tmp_path).log("check", controller={"kind": "off"})
     assert report(tmp_path).page == tmp_path / "report" / "index.html"
-    assert "No complete test" in (tmp_path / "report" / "index.html").read_text("utf-8")
+    assert "No test, evaluation" in (tmp_path / "report" / "index.html").read_text("utf-8")

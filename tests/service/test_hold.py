@@ -44,7 +44,8 @@ def test_files_join_into_one_unbroken_episode(tmp_path, monkeypatch):
 
     first, second = episodes[:2]
     task, taps = first.label.config.task, first.label.taps
-    assert first.lead_in_ticks == task.history_ticks, "there is no rest"
+    assert (first.lead_in_ticks, second.lead_in_ticks) == (100, task.history_ticks), "one rest"
+    assert second.metrics.unblown_attached_fraction == 0, "which stands for every file"
     across_files = np.concatenate([each.reward for each in episodes])[:-1]
     np.testing.assert_array_equal(across_files, rewards(rows, taps, task.reward))
     observe = Observer(task, taps)

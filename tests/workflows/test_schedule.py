@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.workflows.training.schedule import Contest, schedule, steps_left
+from airfoil_rl.workflows.training.best_policy import BestPolicyTracker
+from airfoil_rl.workflows.training.schedule import schedule, steps_left
 
 
 def config_with(angles=(), **training):
@@ -40,24 +41,31 @@ def test_any_schedule_has_few_changes_and_resumes_from_any_point(count, rounds, 
         assert steps_left(config, kinds[:done]) == steps[done:]
 
 
-def a_test(version, attached, command, aoa_deg=16):
+def a_test(version, attached, command, aoa_deg=16, problem=None):
     return SimpleNamespace(
         policy=SimpleNamespace(version=version),
         label=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg)),
-        metrics=Metrics(attached, command, mean_reward=attached - 0.05 * command),
+        metrics=Metrics(attached, command, mean_reward=attached - 0.05 * command, problem=problem),
     )
 
 
 def test_the_best_policy_survives_a_collapse_and_a_good_one_beats_a_wasteful_one():
-    contest = Contest(Config())
+    tracker = BestPolicyTracker(Config())
     tests = [a_test(1, 1, 1), a_test(2, 0.96, 0.4), a_test(3, 0, 0), a_test(4, 1, 0.6)]
-    assert [contest.enter(test) for test in tests] == [True, True, False, False]
-    assert contest.best_tests == {Flow(): tests[1].metrics}
+    assert [tracker.enter(test) for test in tests] == [True, True, False, False]
+    assert tracker.best_tests == {Flow(): tests[1].metrics}
 
 
 def test_over_several_conditions_the_worst_one_decides():
-    contest = Contest(Config())
+    tracker = BestPolicyTracker(Config())
     for test in (a_test(1, 0.99, 0.3, 15), a_test(1, 0.97, 0.3, 17)):
-        assert contest.enter(test)
+        assert tracker.enter(test)
     for test in (a_test(2, 1, 0.1, 15), a_test(2, 0.96, 0.3, 17)):
-        assert not contest.enter(test)
+        assert not tracker.enter(test)
+
+
+def test_a_test_whose_flow_needed_no_blowing_never_beats_a_real_one():
+    tracker = BestPolicyTracker(Config())
+    anyway = {"attached": 1, "command": 0, "problem": "attached without blowing"}
+    tests = [a_test(1, **anyway), a_test(2, 0.7, 0.6), a_test(3, **anyway)]
+    assert [tracker.enter(test) for test in tests] == [True, True, False]

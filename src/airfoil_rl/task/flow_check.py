@@ -35,6 +35,7 @@ FRONT_X, MID_X = 0.05, 0.6
 WEAK_CP, ZERO_CP = 0.1, 0.02
 FALLEN_WIND_SHARE, SAME_SHAPE = 0.65, 0.2
 SOUND_SHARE = 0.8
+PEAKED = 1.5
 
 
 class _Block(NamedTuple):
@@ -133,9 +134,21 @@ class FlowCheck:
         dead = self._sucks & (size < (WEAK_CP if is_unblown else ZERO_CP))
         for at in np.flatnonzero(~self._sucks & (size < WEAK_CP)).tolist() if is_unblown else ():
             spread = samples.std(axis=0)
-            is_quiet = len(spread) > 1 and spread[at] < np.median(np.delete(spread, at)) / 4
-            dead[at] = (size[at] < ZERO_CP or is_quiet) and not has_ripple(samples, at)
+            is_zero = size[at] < ZERO_CP
+            if len(spread) > 1 and spread[at] < np.median(np.delete(spread, at)) / 4:
+                dead[at] = is_zero or not has_ripple(samples, at)
+            elif is_zero and not self._front_looks_attached(size):
+                dead[at] = not has_ripple(samples, at)
         return np.asarray(dead)
+
+    def _front_looks_attached(self, size: Floats) -> bool:
+        """Stalled flow has nearly level suction, and the same each time."""
+        front = size[self._sucks] if self._sucks.any() else size[self._taps <= MID_X]
+        if not len(front) or front.min() < WEAK_CP:
+            return False
+        if self._stalled_cp is not None and self._sucks.any():
+            return bool(abs(front / self._stalled_cp[self._sucks] + 1).max() > SAME_SHAPE)
+        return bool(front.max() > PEAKED * front.min())
 
     def _compare_with_stall(self, cp: Floats) -> None:
         """Reattaching changes the shape of the pressures. A slower fan shrinks them all alike."""

@@ -10,9 +10,9 @@ from airfoil_rl.task.rows import Floats, Rows
 WINDOW_S = 2.0
 FEWEST_LEVELS = 8
 """A sensor that shows fewer different values is too coarse or too quiet to be judged."""
-CLIPPED_SHARE, CLIPPED_EXCESS, FEWEST_VISITS = 0.15, 4, 3
+CLIPPED_SHARE, CLIPPED_EXCESS, FEWEST_VISITS, ABRUPT_COUNTS = 0.15, 4, 5, 2.5
 SLOWEST_PITOT_S = 0.25
-FAINTEST_RIPPLE_CP = 0.004
+FAINTEST_RIPPLE_CP = 0.002
 # A chance correlation stays within this many standard errors.
 SIGNIFICANT = 3.5
 
@@ -71,7 +71,9 @@ def _clipped_at(samples: Floats) -> float | None:
         return None
     for end, inner in ((0, slice(1, 4)), (-1, slice(-4, -1))):
         if counts[end] >= max(CLIPPED_SHARE * len(samples), CLIPPED_EXCESS * counts[inner].max()):
-            visits = np.count_nonzero(np.diff((samples == levels[end]).astype(int)) == 1)
-            if visits >= FEWEST_VISITS:
+            # A coarse sensor also piles up at a steady pressure, but it arrives by single counts.
+            arrivals = abs(np.diff(samples))[np.diff((samples == levels[end]).astype(int)) == 1]
+            is_abrupt = arrivals > ABRUPT_COUNTS * np.diff(levels).min()
+            if is_abrupt.sum() >= max(FEWEST_VISITS, len(arrivals) / 2):
                 return float(levels[end])
     return None

@@ -102,7 +102,8 @@ def follow(
             save_policy(run.last_policy_path, policy, config)
             idle_s += episode.duration_s
             is_overdue = idle_s >= config.agent.warm_up_s + LONGEST_IDLE_LEARNER_S
-            if policy.version == first_version and (is_overdue or at == last_exploring):
+            ends_untrained = at == last_exploring and not policy.version
+            if ends_untrained or (is_overdue and policy.version == first_version):
                 raise AirfoilError(_why_no_update(episode, idle_s))
     if not tracker.best_policy:
         last = status.episodes[-1].metrics.problem if status.episodes else None
