@@ -1,5 +1,7 @@
 """Times, from the emulated device's side, how soon the valve is at 0 V after each kind of ending.
 
+It runs with the default limits, on an idle machine, and fails if an ending takes longer than they
+allow or if a glitch that they should ride out ends a run.
 With --kills, instead kills training runs at random moments and counts what is lost.
 """
 
@@ -10,23 +12,37 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))
 
+from support.command import wait_until
 from support.emulation import emulated_rig
 from support.live_run import ENDINGS, LiveRun, blowing_policy, live_run
 
+from airfoil_rl.config.settings import Config
+from airfoil_rl.runtime.control_process import UNWATCHED_S
 from airfoil_rl.storage.run_folder import RunFolder
 
+LIMITS = Config().limits
+# What the default limits let each ending last before it is noticed; the others need one tick.
+NOTICED_S = {
+    "freeze of the control process": LIMITS.stall_s,
+    "freeze of the command process": UNWATCHED_S,
+    "frozen": LIMITS.frozen_s or 0,
+} | dict.fromkeys(("nan", "silence sensors", "error sensors"), LIMITS.fault_s)
+SHUTTING_S = 0.15
 FAULTS = ("nan", "frozen", "silence sensors", "error sensors")
+GLITCHES = ("nan once", "late sensors once", "error valve once", "silence valve once")
 Strike = Callable[[Any, LiveRun], None]
 
 
-def shut_after_s(protocol: str, strike: Strike, rng: random.Random) -> float:
+@contextmanager
+def blowing(protocol: str) -> Iterator[tuple[Any, LiveRun]]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         words = ["evaluate", blowing_policy(folder / "policy.h5"), "--out", folder / "run"]
@@ -34,25 +50,69 @@ def shut_after_s(protocol: str, strike: Strike, rng: random.Random) -> float:
             emulated_rig(folder, protocol, {"loop.rest_s": 0.1}) as rig,
             live_run(rig, *words) as run,
         ):
-            time.sleep(rng.uniform(0.02, 0.1))
-            struck_s = time.monotonic()
-            strike(rig, run)
-            status, _ = run.end()
-            assert status != 0 and rig.bench.volts == 0
-            events = rig.bench.events
+            yield rig, run
+
+
+def shut_after_s(protocol: str, strike: Strike, rng: random.Random) -> float:
+    with blowing(protocol) as (rig, run):
+        time.sleep(rng.uniform(0.02, 0.1))
+        assert rig.bench.volts > 0, f"the run ended by itself: {run.end()[1]}"
+        struck_s = time.monotonic()
+        strike(rig, run)
+        status, _ = run.end()
+        assert status != 0 and rig.bench.volts == 0
+        events = rig.bench.events
     last_open = max(index for index, event in enumerate(events) if event.volts > 0)
     return float(events[last_open + 1].time_s - struck_s)
 
 
-def time_endings(protocol: str, trials: int, rng: random.Random) -> None:
+def freeze_the_command(rig: Any, run: LiveRun) -> None:
+    run.send("command", signal.SIGSTOP)
+    wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+    run.send("command", signal.SIGCONT)
+
+
+def time_endings(protocol: str, trials: int, rng: random.Random) -> list[str]:
+    """Returns the endings that took too long."""
     strikes: dict[str, Strike] = {
         name: partial(lambda target, number, _, run: run.send(target, number), *ending[:2])
         for name, ending in ENDINGS.items()
-    } | {fault: partial(lambda text, rig, _: rig.command(text), fault) for fault in FAULTS}
-    print(f"| Ending ({protocol}, {trials} trials) | Median, ms | Worst, ms |\n|---|---|---|")
+    }
+    strikes["freeze of the command process"] = freeze_the_command
+    strikes |= {fault: partial(lambda text, rig, _: rig.command(text), fault) for fault in FAULTS}
+    print(f"| Ending ({protocol}, {trials} trials) | Median, ms | Worst, ms | Allowed, ms |")
+    print("|---|---|---|---|")
+    failures = []
     for name, strike in strikes.items():
         times_ms = [1000 * shut_after_s(protocol, strike, rng) for _ in range(trials)]
-        print(f"| {name} | {statistics.median(times_ms):.0f} | {max(times_ms):.0f} |", flush=True)
+        allowed_ms = 1000 * (NOTICED_S.get(name, 0) + SHUTTING_S)
+        figures = (statistics.median(times_ms), max(times_ms), allowed_ms)
+        print(f"| {name} |", *(f"{each:.0f} |" for each in figures), flush=True)
+        if max(times_ms) > allowed_ms:
+            failures.append(f"{name} took {max(times_ms):.0f} ms")
+    return failures
+
+
+def false_alarms(protocol: str, trials: int) -> list[str]:
+    """Single glitches, and stalls of a third of the limit, must leave the run going."""
+    failures = []
+    for _ in range(trials):
+        with blowing(protocol) as (rig, run):
+            for glitch in GLITCHES:
+                rig.command(glitch)
+                time.sleep(LIMITS.fault_s)
+            if run.process.poll() is None:
+                run.send("control", signal.SIGSTOP)
+                time.sleep(LIMITS.stall_s / 3)
+                run.send("control", signal.SIGCONT)
+                time.sleep(LIMITS.fault_s)
+            run.send("command", signal.SIGTERM)
+            if "SIGTERM" not in (message := run.end()[1]):
+                failures.append(f"a glitch ended a run: {message.strip()}")
+    print(
+        f"Glitches and a short stall were ridden out in {trials - len(failures)} of {trials} runs."
+    )
+    return failures
 
 
 def lost_in_a_kill_s(rng: random.Random) -> tuple[int, float]:
@@ -85,7 +145,10 @@ def main() -> None:
     arguments = parser.parse_args()
     rng = random.Random(0)
     if not arguments.kills:
-        return time_endings(arguments.protocol, arguments.trials, rng)
+        failures = time_endings(arguments.protocol, arguments.trials, rng)
+        failures += false_alarms(arguments.protocol, arguments.trials)
+        print("\n- ".join(["FAIL", *failures]) if failures else "PASS")
+        sys.exit(bool(failures))
     opened, lost_s = zip(*(lost_in_a_kill_s(rng) for _ in range(arguments.kills)), strict=True)
     print(f"{len(opened)} kills: all {sum(opened)} episodes open; most lost {max(lost_s):.2f} s")
 
