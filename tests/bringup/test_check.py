@@ -53,10 +53,10 @@ def still_air(pa, tunnel):
     ("change", "severity", "words", "blamed"),
     [
         (lambda pa, _: pa * [1, 1, 1, 1, 1, -1], "error", "sign is wrong", {0.9}),
-        (lambda pa, _: pa[[0, 1, 5, 3, 4, 2]], "error", "swapped tubes", {0.4, 0.5, 0.8, 0.9}),
-        (lambda pa, _: pa[[1, 0, 2, 3, 4, 5]], "error", "swapped tubes", {0.2, 0.3}),
-        (lambda pa, _: pa * [1, 1, 1, 1, 1, 0.5], "warning", "may leak", {0.9}),
-        (still_air, "error", "tube is off", {0.4}),
+        (lambda pa, _: pa[[0, 1, 5, 3, 4, 2]], "error", "less suction than", {0.4, 0.5, 0.8, 0.9}),
+        (lambda pa, _: pa[[1, 0, 2, 3, 4, 5]], "error", "less suction than", {0.2, 0.3}),
+        (lambda pa, _: pa * [1, 1, 1, 1, 1, 0.5], "warning", "much less suction", {0.9}),
+        (still_air, "error", "feels no wind", {0.4}),
         (lambda pa, _: pa * [27, 1, 1, 1, 1, 1], "error", "not credible", {0.2}),
     ],
 )
@@ -65,17 +65,19 @@ def test_a_miswired_tap_is_named(miswire, change, severity, words, blamed):
     checkup = check("aoa16", soak_s=2, pulse=True)
     assert words in said(checkup, severity)
     assert suspects(checkup) == {f"x/c {tap}" for tap in blamed}
+    assert "rig.surface" in said(checkup, severity) and "tube" not in said(checkup, severity)
 
 
 def test_no_air_supply_is_a_problem():
     checkup = check(load_config("aoa16", {"rig.valve.full_jet_mps": 0.01}), soak_s=1, pulse=True)
-    assert "No tap felt the valve" in said(checkup)
+    assert "No tap felt the valve. Check rig.valve (full_jet_mps" in said(checkup)
+    assert "supply" not in said(checkup)
 
 
 def test_a_wing_that_has_not_stalled_is_remarked_on():
     checkup = check(load_config("aoa16", {"flow.aoa_deg": 8}), soak_s=1, pulse=True)
     assert checkup.fit
-    assert "higher angle" in said(checkup, "warning")
+    assert "Raise flow.aoa_deg" in said(checkup, "warning")
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from support.command import airfoil_rl, sets
 from support.emulation import emulated_rig
 
 from airfoil_rl.analysis.bringup.sensor_fit import Reading, fit_sensor
+from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.workflows.bringup.sensors import calibrate_sensors
 
@@ -40,7 +41,7 @@ def test_repeatability_is_told_from_a_bent_line():
         for repeat, scatter in enumerate((-1, 1))
         for pa, bend in ((-50, 0), (0, 3), (50, 0))
     ]
-    fit = fit_sensor(readings, "a")
+    fit = fit_sensor(readings, "a", Config())
     assert (fit.repeatability_pa, fit.worst_residual_pa) == pytest.approx((0.2, 2.2))
 
 

@@ -5,17 +5,12 @@ import random
 from contextlib import closing
 
 import pytest
-from support.devices import modbus_rig, scripted_registers
+from support.devices import modbus_rig, packed, scripted_registers
 
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.registers import RegisterFormat
 from airfoil_rl.errors import RigError
 from airfoil_rl.rig.hardware.rig import HardwareRig
-
-
-def packed(values, **layout):
-    words = (word for value in values for word in RegisterFormat(**layout).encode(value))
-    return b"".join(word.to_bytes(2) for word in words)
 
 
 def tap_and_pitot(link, sensors):

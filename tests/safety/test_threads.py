@@ -62,7 +62,7 @@ def last_words(script, number=None):
     "script",
     [
         POOL + "pool.submit(run).result()",
-        POOL + "pool.submit(run); pool.submit(run)",
+        POOL + "pool.submit(run); pool.submit(run).result()",
         "asyncio.run(asyncio.to_thread(run))",
         "try: start(lambda: (run(), run())); threading.Event().wait()\nexcept BaseException: pass",
         "start(); signal.signal(signal.SIGINT, lambda *_: None); start().join()",
@@ -108,6 +108,7 @@ def test_ctrl_c_is_the_program_s_own_again_after_the_run():
     ("script", "number"),
     [
         (POOL + "pool.submit(run).result()", signal.SIGINT),
+        (POOL + "pool.submit(run)", signal.SIGINT),
         (POOL + "pool.submit(run).result()", signal.SIGTERM),
         ("thread = threading.Thread(target=run); thread.start(); thread.join()", signal.SIGINT),
     ],

@@ -12,6 +12,7 @@ from contextlib import closing, contextmanager, suppress
 from pymodbus.framer import FramerRTU
 
 from airfoil_rl.config.hardware import HardwareSettings
+from airfoil_rl.config.registers import RegisterFormat
 from airfoil_rl.rig.hardware.rig import HardwareRig
 
 PATIENT_S = 1
@@ -38,6 +39,11 @@ def read_fresh(rig):
 def rtu(pdu, unit=1):
     body = bytes([unit]) + pdu
     return body + FramerRTU.compute_CRC(body).to_bytes(2)
+
+
+def packed(values, **layout):
+    words = (word for value in values for word in RegisterFormat(**layout).encode(value))
+    return b"".join(word.to_bytes(2) for word in words)
 
 
 def mbap(request, pdu):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import Values, all_readings_pa, good_readings_pa
+from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.config.settings import Config
 from airfoil_rl.rig.hardware.devices import Finding
 from airfoil_rl.storage.episode import Episode
@@ -67,33 +68,29 @@ def pulse_response(episodes: Sequence[Episode]) -> PulseResponse:
 
 
 def pulse_findings(response: PulseResponse, config: Config, wind_on: bool) -> Iterator[Finding]:
-    reward, task = config.reward, config.task
+    reward, task, remedy = config.reward, config.task, remedies(config)
     blown_cp = response.blown_cp[config.reward_column]
     if response.delay_s is None:
         if wind_on and blown_cp > reward.threshold_cp:
             yield Finding("warning", "The flow is attached anyway, so the pulses showed nothing.")
             return
-        other_cause = (
-            "If air flows, the jet is too weak at this angle and speed."
-            if wind_on
-            else "With the wind off, a tap's tube must be held in the jet."
-        )
-        yield Finding(
-            "error",
-            "No tap felt the valve. Check the air supply, the current driver and the output's "
-            f"channel. {other_cause}",
-        )
+        if wind_on:
+            causes = f"{remedy.no_jet} Or the jet is too weak here. {remedy.weak_jet}"
+        elif config.rig.devices:
+            causes = f"With the wind off, a tap's tube must be held in the jet. {remedy.no_jet}"
+        else:
+            causes = "A model's taps feel the jet only in the wind, so leave out --wind-off."
+        yield Finding("error", f"No tap felt the valve. {causes}")
         return
     if response.delay_s > (memory_s := task.history_ticks / task.rate_hz):
         yield Finding(
             "warning",
             f"The delay is longer than the {memory_s * 1000:.0f} ms that the policy sees. "
-            "Shorten the tubes, or raise observation.history_steps.",
+            f"{remedy.slow_answer}, or raise observation.history_steps.",
         )
     if wind_on and blown_cp <= reward.threshold_cp:
         yield Finding(
             "warning",
             f"Steady full blowing leaves Cp at x/c {reward.tap:g} at {blown_cp:.2f}, below "
-            f"{reward.threshold_cp:g}. Pulses may still attach the flow; if not, raise the "
-            "supply pressure or lower the angle.",
+            f"{reward.threshold_cp:g}. Pulses may still attach the flow. {remedy.weak_jet}",
         )

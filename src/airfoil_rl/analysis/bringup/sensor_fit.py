@@ -9,7 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from airfoil_rl.analysis.bringup.channels import Values
+from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.figures import COLOURS, MUTED, add_legend, house_style, new_figure
+from airfoil_rl.config.settings import Config
 
 GAIN_TOLERANCE = 0.02
 
@@ -34,26 +36,33 @@ class SensorFit:
     worst_residual_pa: float
     repeatability_pa: float | None
     """The furthest that a repeat lies from the mean of its pressure's; None without repeats."""
-
-    @property
-    def problem(self) -> str | None:
-        if abs(self.gain - 1) <= GAIN_TOLERANCE:
-            return None
-        if abs(self.gain) < 0.05:
-            return "it did not follow the reference"
-        if self.gain < 0:
-            return "its sign is wrong"
-        return f"it reads {self.gain:.3f} times the reference: a leak, or the wrong part or scale"
+    problem: str | None
+    """Why the gain is not 1, if it is not."""
 
 
-def fit_sensor(readings: Sequence[Reading], channel: str) -> SensorFit:
+def _gain_problem(gain: float, is_straight: bool, config: Config) -> str | None:
+    if abs(gain - 1) <= GAIN_TOLERANCE:
+        return None
+    found, remedy = f"it reads {gain:.3g} times the reference", remedies(config)
+    if not config.rig.devices:
+        return f"{found}. {remedy.wrong_size}"
+    if abs(gain) < 0.05 and not is_straight:
+        return "it did not follow the reference"
+    if gain < 0:
+        return f"its sign is wrong. {remedy.wrong_sign}"
+    return f"{found}: the wrong `pa_per_count` or `part` in rig.sensors, or else a leak"
+
+
+def fit_sensor(readings: Sequence[Reading], channel: str, config: Config) -> SensorFit:
     nominal_pa, reference_pa, reading_pa = _columns(readings, channel)
     gain, offset_pa = np.polyfit(reference_pa, reading_pa, 1).tolist()
     residual_pa = reading_pa - (gain * reference_pa + offset_pa)
     groups = [residual_pa[nominal_pa == each] for each in np.unique(nominal_pa)]
     spreads_pa = [float(abs(group - group.mean()).max()) for group in groups if len(group) > 1]
     worst_pa = float(abs(residual_pa).max())
-    return SensorFit(channel, gain, offset_pa, worst_pa, max(spreads_pa, default=None))
+    is_straight = worst_pa < GAIN_TOLERANCE * abs(gain) * float(np.ptp(reference_pa))
+    problem = _gain_problem(gain, is_straight, config)
+    return SensorFit(channel, gain, offset_pa, worst_pa, max(spreads_pa, default=None), problem)
 
 
 @house_style()

@@ -11,21 +11,26 @@ from itertools import pairwise
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import PITOT, Values, all_readings_pa, channel_names
+from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.config.settings import Config
 from airfoil_rl.rig.hardware.devices import Finding
+from airfoil_rl.task.advice import CLEAR_SIGNAL
+from airfoil_rl.task.flow_check import HIGHEST_CP, LIFTING_DEG, LOWEST_CP
+from airfoil_rl.task.misreading import misreading
 from airfoil_rl.task.rows import Rows
 
 Range = tuple[float, float] | None
 
-HIGHEST_CP, LOWEST_CP = 0.25, -8
+# Behind the suction peak, even attached flow stays above this. Ten times a stall's Cp does not.
+REAR_X, LOWEST_REAR_CP = 0.35, -3
 # Attached flow sucks this hard at the front taps.
 STRONGEST_SUCTION_CP = -2
 WIDEST_RANGE_Q = 100
 NOISY_CP = 0.1
 NOTABLE_OFFSET_CP = 0.02
 MOST_BAD_SHARE = 0.02
-# Ahead of this, and below this angle, suction need not fall towards the trailing edge.
-SUCTION_PEAK_X, LIFTING_DEG = 0.15, 5
+# Ahead of this, suction need not fall towards the trailing edge.
+SUCTION_PEAK_X = 0.15
 DOUBTFUL_ORDER_CP, WRONG_ORDER_CP = 0.06, 0.3
 LEAK_SHARE = 0.65
 
@@ -76,7 +81,7 @@ def sensor_findings(channel: Channel, config: Config) -> Iterator[Finding]:
     if channel.bad_share:
         yield Finding(
             "error" if channel.bad_share > MOST_BAD_SHARE else "warning",
-            f"{channel.bad_share:.1%} of its samples were bad. Check its wiring and supply.",
+            f"{channel.bad_share:.1%} of its samples were bad. {remedies(config).bad_samples}",
         )
     if channel.noise_pa > NOISY_CP * q_pa * max(1, abs(channel.cp)):
         yield Finding("warning", f"its noise is {channel.noise_pa / q_pa:.2f} in Cp.")
@@ -107,21 +112,35 @@ def wind_on_findings(
     channel: Channel, channels: Sequence[Channel], config: Config
 ) -> Iterator[Finding]:
     """What needs wind, and the valve shut."""
+    remedy = remedies(config)
+    lowest_cp = LOWEST_CP if (channel.x_over_c or 0) < REAR_X else LOWEST_REAR_CP
     if channel.noise_pa == 0 and config.rig.devices and config.limits.frozen_s:
         yield Finding("error", "it is frozen at one value, which can end a run.")
     elif channel.name == PITOT:
         yield from _pitot_findings(channel, config)
+    elif abs(channel.cp) > -lowest_cp:
+        cause = misreading(channel.x_over_c, channel.cp, config) or remedy.wrong_size
+        yield Finding("error", f"Cp {channel.cp:+.3g} is not credible. {cause}")
     elif channel.cp > HIGHEST_CP and config.flow.aoa_deg >= LIFTING_DEG:
-        yield Finding(
-            "error",
-            f"Cp is {channel.cp:+.2f} where the wing sucks, so its sign is wrong. Swap its two "
-            "tubes or flip its `sign`, then take a new zero.",
-        )
-    elif channel.cp < LOWEST_CP:
-        text = f"Cp {channel.cp:.1f} is not credible. Check its `part` or scale, and the speed."
-        yield Finding("error", text)
+        text = f"Cp is {channel.cp:+.2f} where the wing sucks, so its sign is wrong."
+        yield Finding("error", f"{text} {remedy.wrong_sign}")
     else:
         yield from _tube_findings(channel, channels, config)
+
+
+def faint_wind(channels: Sequence[Channel], config: Config) -> str:
+    """If every tap shows a clear suction that is too small for its unit: the setting to change."""
+    taps = [each for each in channels if each.name != PITOT]
+    causes = [misreading(each.x_over_c, each.cp, config) for each in taps]
+    is_faint = all(CLEAR_SIGNAL * each.noise_pa < -each.mean_pa and each.cp > -0.1 for each in taps)
+    if not (is_faint and all(causes)):
+        return ""
+    scored = taps[config.reward_column]
+    return (
+        f"Every tap reads a steady but tiny suction, as from wind in another unit: {scored.name} "
+        f"has Cp {scored.cp:.2g}. {causes[config.reward_column]} If the wind is off, these are "
+        "offsets; check with --wind-off."
+    )
 
 
 def order_findings(cp: Values, config: Config, when: str) -> Iterator[tuple[str, Finding]]:
@@ -136,7 +155,7 @@ def order_findings(cp: Values, config: Config, when: str) -> Iterator[tuple[str,
             finding = Finding(
                 "error" if fore_cp - aft_cp > WRONG_ORDER_CP else "warning",
                 f"{when}, x/c {fore:g} has less suction than x/c {aft:g} (Cp {fore_cp:.2f} and "
-                f"{aft_cp:.2f}). Look for swapped tubes, or a leak in the first.",
+                f"{aft_cp:.2f}). {remedies(config).wrong_order}",
             )
             yield from ((f"x/c {x:g}", finding) for x in (fore, aft))
 
@@ -147,15 +166,18 @@ def stall_findings(cp: Values, config: Config) -> Iterator[Finding]:
         yield Finding(
             "warning",
             f"With no blowing, Cp at x/c {reward.tap:g} is {scored:.2f}, which already counts as "
-            "attached. This wing may stall at a higher angle.",
+            f"attached. {remedies(config).not_stalled}",
         )
 
 
 def _pitot_findings(pitot: Channel, config: Config) -> Iterator[Finding]:
     flow = config.flow
     speed_mps = math.sqrt(2 * abs(pitot.mean_pa) / flow.density_kg_m3)
-    if pitot.cp < -HIGHEST_CP:
-        yield Finding("error", "it reads negative. Swap its two tubes or flip its `sign`.")
+    if cause := misreading(None, pitot.cp, config):
+        text = f"it reads {pitot.mean_pa:.3g} Pa, but flow.speed_mps gives {flow.q_pa:.3g}."
+        yield Finding("error", f"{text} {cause}")
+    elif pitot.cp < -HIGHEST_CP:
+        yield Finding("error", f"it reads negative. {remedies(config).wrong_sign}")
     elif abs(speed_mps / flow.speed_mps - 1) > config.limits.speed_tolerance:
         text = f"it reads {speed_mps:.1f} m/s, but flow.speed_mps is {flow.speed_mps:g}."
         yield Finding("error", text)
@@ -166,13 +188,14 @@ def _tube_findings(tap: Channel, channels: Sequence[Channel], config: Config) ->
     others = [each for each in channels if each.name not in (tap.name, PITOT)]
     if not others:
         return
+    remedy = remedies(config)
     usual_pa = float(np.median([each.noise_pa for each in others]))
     weakest = max(-abs(each.cp) for each in others)
     if abs(tap.cp) < 0.1 and tap.noise_pa < usual_pa / 4:
-        yield Finding("error", "it feels no wind. Its tube is off, blocked or split.")
+        yield Finding("error", f"it feels no wind. {remedy.dead_tap}")
     elif weakest < config.reward.threshold_cp and abs(tap.cp) < LEAK_SHARE * -weakest:
         if tap.noise_pa < usual_pa:
-            text = "it has much less suction and ripple than the others. Its tube may leak."
+            text = f"it has much less suction and ripple than the others. {remedy.weak_tap}"
             yield Finding("warning", text)
     elif tap.noise_pa < usual_pa / 4:
-        yield Finding("warning", "it has far less ripple than the others. Its tube may be pinched.")
+        yield Finding("warning", f"it has far less ripple than the others. {remedy.smooth_tap}")

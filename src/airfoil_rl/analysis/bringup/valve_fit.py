@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from airfoil_rl.analysis.bringup.channels import Values
+from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.figures import COLOURS, add_legend, house_style, new_figure
 from airfoil_rl.config.calibration import ValveCurve
 from airfoil_rl.config.flow import cmu_per_mps2
@@ -42,7 +43,9 @@ def fit_valve(sweep: Sweep, config: Config) -> ValveFit:
     if full_mps <= 2 * rising[0]:
         raise ConfigError(
             f"The jet is {rising[0]:.1f} m/s at 0 V and {full_mps:.1f} m/s at the full command, "
-            "so the curve was not stored. Check the air supply and the probe."
+            f"so the curve was not stored. {remedies(config).no_jet}"
+            + " See also that the probe is in the jet."
+            * bool(config.rig.devices)
         )
     gap_volts = _crossing(volts, rising, full_mps / 2) - _crossing(volts, falling, full_mps / 2)
     return ValveFit(

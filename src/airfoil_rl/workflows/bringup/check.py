@@ -10,6 +10,7 @@ import numpy as np
 from airfoil_rl.analysis.bringup import taps
 from airfoil_rl.analysis.bringup.channels import FEWEST_SAMPLES, PITOT, Values, all_readings_pa
 from airfoil_rl.analysis.bringup.pulse import PulseResponse, pulse_findings, pulse_response
+from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.bringup.timing import Timing, timing_findings
 from airfoil_rl.analysis.bringup.wind import wind_sign
 from airfoil_rl.config.calibration import Calibration
@@ -24,6 +25,7 @@ from airfoil_rl.rig.hardware.rig import HardwareRig
 from airfoil_rl.rig.opening import claim_rig
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.flow_check import stale_zero
 from airfoil_rl.task.rows import Rows
 from airfoil_rl.workflows.bench import open_bench
 from airfoil_rl.workflows.bringup.bench import check_duration
@@ -100,6 +102,11 @@ def check(
     if realtime or settings.rig.devices:
         checkup.timing = Timing.of(soak.rows)
         checkup.add(timing_findings(checkup.timing, settings.loop.rate_hz, devices.speed_fixes))
+    temperatures_c = soak.rows["temperature_c"][np.isfinite(soak.rows["temperature_c"])]
+    if len(temperatures_c) and (
+        problem := stale_zero(float(np.median(temperatures_c)), calibration.zero, settings)
+    ):
+        checkup.add([Finding("error", problem)])
     windy = _judge_channels(soak.rows, settings, devices, wind_on, checkup)
     if sum(each.complete for each in pulses) == PULSES:
         _judge_pulse(pulses, settings, windy, checkup)
@@ -213,9 +220,14 @@ def _judge_channels(
     cp = np.array([each.cp for each in channels if each.name != PITOT])
     readings_pa = all_readings_pa(rows, config)
     readings_pa = readings_pa[np.isfinite(readings_pa).all(axis=1)]
-    windy = wind_on and bool(
-        (abs(cp) > SURELY_WIND_CP).any()
-        or (len(readings_pa) > 1 and wind_sign(readings_pa, config))
+    faint_wind = taps.faint_wind(channels, config)
+    windy = (
+        wind_on
+        and not faint_wind
+        and bool(
+            (abs(cp) > SURELY_WIND_CP).any()
+            or (len(readings_pa) > 1 and wind_sign(readings_pa, config))
+        )
     )
     for each in channels:
         findings = [*taps.sensor_findings(each, config)]
@@ -226,9 +238,7 @@ def _judge_channels(
         _judge_order(cp, config, "With the valve shut", checkup)
         checkup.add(taps.stall_findings(cp, config))
     elif wind_on:
-        text = (
-            "No tap feels wind. Start the tunnel and look at the tubes, or check with --wind-off."
-        )
+        text = faint_wind or f"No tap feels wind. {remedies(config).no_wind}"
         checkup.add([Finding("error", text)])
     else:
         checkup.add([Finding("note", "With the wind off, signs and tubes were not checked.")])

@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import good_readings_pa
+from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.bringup.wind import SIGNIFICANT, wind_sign
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.sim import SimSettings, SimValve
@@ -67,7 +68,10 @@ class Staircase:
         settled = [good_readings_pa(step[len(step) // 2 :], config) for step in steps]
         still_pa = settled[0]
         if sign := wind_sign(still_pa - still_pa.mean(axis=0), config):
-            raise RigError(f"The wind seems to be on: {sign}. No curve was stored.")
+            raise RigError(
+                f"The wind seems to be on: {sign}. No curve was stored. "
+                f"{remedies(config).not_still}"
+            )
         jet_pa = np.array([each[:, column].mean() for each in settled]) - still_pa[:, column].mean()
         if config.rig.simulated:
             jet_pa += _modelled_jet_pa(self._levels, config)

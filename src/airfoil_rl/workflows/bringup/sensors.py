@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -20,6 +20,7 @@ from airfoil_rl.workflows.operator import Operator
 
 REFERENCES_PA = (-200, -150, -100, -50, 0, 50, 100, 150, 200)
 MOST_STEPS = 500
+FIT_COLUMNS = ("channel", "gain", "offset_pa", "worst_residual_pa", "repeatability_pa")
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,10 @@ def calibrate_sensors(
             if readings:
                 write_csv(folder / "sensors.csv", [each._asdict() | labels for each in readings])
 
-    fits = [fit_sensor(readings, channel_names(settings)[column]) for column in columns]
-    write_csv(folder / "sensor-fits.csv", [asdict(fit) | labels for fit in fits])
+    names = channel_names(settings)
+    fits = [fit_sensor(readings, names[column], settings) for column in columns]
+    records = [{key: getattr(fit, key) for key in FIT_COLUMNS} | labels for fit in fits]
+    write_csv(folder / "sensor-fits.csv", records)
     figure = save_figure(
         sensors_figure(readings, fits, settings.rig.simulated), folder / "sensors.png"
     )

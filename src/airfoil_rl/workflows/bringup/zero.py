@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import PITOT, Values, channel_names, good_readings_pa
+from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.bringup.wind import unsteadiness, wind_sign
 from airfoil_rl.config.calibration import Zero
 from airfoil_rl.config.loading import ConfigSource, load_config
@@ -62,8 +63,8 @@ def calibrate_zero(
     sign = unsteadiness(moved_pa, settings) or wind_sign(moved_pa, settings, zeroed=bool(previous))
     if sign and not wind_is_off:
         raise RigError(
-            f"The wind seems to be on: {sign}. No zero was stored. Let the fan stop and try "
-            "again; if the air is really still, add --wind-is-off."
+            f"The wind seems to be on: {sign}. No zero was stored. "
+            f"{remedies(settings).not_still} If the air is really still, add --wind-is-off."
         )
     zero = _zero(rows, readings_pa, settings)
     return ZeroResult(
