@@ -11,6 +11,7 @@ from support.emulation import emulated_rig
 
 from airfoil_rl.analysis.bringup.pulse import PulseResponse, pulse_findings
 from airfoil_rl.analysis.bringup.sensor_fit import Reading, fit_sensor
+from airfoil_rl.analysis.bringup.taps import Channel, wind_on_findings
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import AirfoilError
 from airfoil_rl.task.misreading import misreading
@@ -65,6 +66,14 @@ def test_the_change_that_would_make_a_pressure_usual(sensors, read_pa, advice):
     config = config_for({"host": "127.0.0.1"}, sensors)
     said = misreading(0.9, read_pa / config.flow.q_pa, config)
     assert advice in said and bool(said) == bool(advice)
+
+
+def test_a_weak_pitot_beside_sound_taps_is_not_blamed_on_their_shared_scale():
+    config = config_for({"host": "127.0.0.1"}, {"pitot": {"address": 4}})
+    tap = Channel("x/c 0.9", 0.9, -31, 1, -34, -28, -0.5, 0, None)
+    pitot = Channel("pitot", None, 0.6, 0.1, 0.3, 0.9, 0.01, 0, None)
+    (finding,) = wind_on_findings(pitot, [tap, pitot], config)
+    assert "m/s" in finding.text and "pa_per_count" not in finding.text
 
 
 def test_a_sensor_in_another_unit_has_followed_the_reference():

@@ -30,7 +30,8 @@ def misreading(x_over_c: float | None, cp: float, config: Config) -> str:
             return f"It would be Cp {other_cp:+.2f} with {change} in rig.sensors."
     factors = sorted(FACTORS, key=lambda factor: misfit(cp * factor))
     if scales := [_scale(sensors, factor) for factor in factors if misfit(cp * factor) < 1]:
-        return f"It would be Cp {cp * factors[0]:+.2f} with {', or '.join(scales)} in rig.sensors."
+        text = f"It would be Cp {cp * factors[0]:+.2f} with {', or '.join(scales)} in rig.sensors."
+        return text + " Or the wind is far from flow.speed_mps." * (0.1 <= factors[0] <= 10)
     return ""
 
 

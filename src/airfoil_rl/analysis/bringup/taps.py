@@ -117,9 +117,9 @@ def wind_on_findings(
     if channel.noise_pa == 0 and config.rig.devices and config.limits.frozen_s:
         yield Finding("error", "it is frozen at one value, which can end a run.")
     elif channel.name == PITOT:
-        yield from _pitot_findings(channel, config)
+        yield from _pitot_findings(channel, channels, config)
     elif abs(channel.cp) > -lowest_cp:
-        cause = misreading(channel.x_over_c, channel.cp, config) or remedy.wrong_size
+        cause = _shared_misreading(channel, channels, config) or remedy.wrong_size
         yield Finding("error", f"Cp {channel.cp:+.3g} is not credible. {cause}")
     elif channel.cp > HIGHEST_CP and config.flow.aoa_deg >= LIFTING_DEG:
         text = f"Cp is {channel.cp:+.2f} where the wing sucks, so its sign is wrong."
@@ -131,14 +131,13 @@ def wind_on_findings(
 def faint_wind(channels: Sequence[Channel], config: Config) -> str:
     """If every tap shows a clear suction that is too small for its unit: the setting to change."""
     taps = [each for each in channels if each.name != PITOT]
-    causes = [misreading(each.x_over_c, each.cp, config) for each in taps]
-    is_faint = all(CLEAR_SIGNAL * each.noise_pa < -each.mean_pa and each.cp > -0.1 for each in taps)
-    if not (is_faint and all(causes)):
-        return ""
     scored = taps[config.reward_column]
+    is_faint = all(CLEAR_SIGNAL * each.noise_pa < -each.mean_pa and each.cp > -0.1 for each in taps)
+    if not (is_faint and (cause := _shared_misreading(scored, channels, config))):
+        return ""
     return (
         f"Every tap reads a steady but tiny suction, as from wind in another unit: {scored.name} "
-        f"has Cp {scored.cp:.2g}. {causes[config.reward_column]} If the wind is off, these are "
+        f"has Cp {scored.cp:.2g}. {cause} If the wind is off, these are "
         "offsets; check with --wind-off."
     )
 
@@ -170,10 +169,20 @@ def stall_findings(cp: Values, config: Config) -> Iterator[Finding]:
         )
 
 
-def _pitot_findings(pitot: Channel, config: Config) -> Iterator[Finding]:
+def _shared_misreading(channel: Channel, channels: Sequence[Channel], config: Config) -> str:
+    """The channels share their format and scale, so one that is wrong spoils every tap."""
+    taps = [each for each in channels if each.name != PITOT]
+    if all(misreading(each.x_over_c, each.cp, config) for each in taps):
+        return misreading(channel.x_over_c, channel.cp, config)
+    return ""
+
+
+def _pitot_findings(
+    pitot: Channel, channels: Sequence[Channel], config: Config
+) -> Iterator[Finding]:
     flow = config.flow
     speed_mps = math.sqrt(2 * abs(pitot.mean_pa) / flow.density_kg_m3)
-    if cause := misreading(None, pitot.cp, config):
+    if cause := _shared_misreading(pitot, channels, config):
         text = f"it reads {pitot.mean_pa:.3g} Pa, but flow.speed_mps gives {flow.q_pa:.3g}."
         yield Finding("error", f"{text} {cause}")
     elif pitot.cp < -HIGHEST_CP:
