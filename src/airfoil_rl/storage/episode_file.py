@@ -12,6 +12,7 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
+from airfoil_rl.config.baseline import is_baseline_spec, spec_text
 from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
@@ -135,11 +136,9 @@ def _attributes(episode: Episode) -> dict[str, Any]:
 
 
 def _read_label(file: h5py.File) -> Label:
-    kind, controller = read_text(file, "kind"), json.loads(read_text(file, "controller"))
+    kind = read_text(file, "kind")
     if not re.fullmatch(r"[\w -]+", kind):
         raise ValueError(f"{kind!r} is no kind of episode")
-    if not isinstance(controller, dict) or not isinstance(controller.get("version", 0), int):
-        raise ValueError("its attribute controller describes no controller")
     earlier = "earlier_unblown_attached_fraction"
     return Label(
         number=int(_read_number(file, "number")),
@@ -147,13 +146,22 @@ def _read_label(file: h5py.File) -> Label:
         config=_parse_config(read_text(file, "config")),
         flow=Flow(**{name: float(file.attrs[name]) for name in Flow.model_fields}),
         calibration=_parse_calibration(read_text(file, "calibration")),
-        controller=controller,
+        controller=_read_controller(file),
         started_at=read_text(file, "started_at"),
         code_version=read_text(file, "code_version"),
         explored_s=_read_number(file, "explored_s"),
         unblown_attached_fraction=_read_number(file, earlier, 1) if earlier in file.attrs else None,
         run_id=read_text(file, "run_id", ""),
     )
+
+
+def _read_controller(file: h5py.File) -> dict[str, Any]:
+    described = {"kind": "unknown", **json.loads(read_text(file, "controller"))}
+    if not (isinstance(described["kind"], str) and isinstance(described.get("version", 0), int)):
+        raise ValueError("its attribute controller describes no controller")
+    if is_baseline_spec(described["kind"]):
+        spec_text(described)  # Raises if it cannot be shown.
+    return described
 
 
 def _read_number(file: h5py.File, name: str, most: float = 1e12) -> float:

@@ -237,10 +237,10 @@ class RunFolder:
 
     def _is_typical(self, config: Config) -> bool:
         """Without an identity, only its settings can show a file to be another run's."""
-        if id_named_in(self.path):
+        typical = self._typical
+        if not typical or typical.kind in _VISITING_KINDS or id_named_in(self.path):
             return lasting_settings(config) == lasting_settings(self.config())
-        typical = self._typical.config if self._typical else config
-        return lasting_settings(config) == lasting_settings(typical)
+        return lasting_settings(config) == lasting_settings(typical.config)
 
     @cached_property
     def _typical(self) -> Label | None:

@@ -13,6 +13,8 @@ from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.training.best_policy import BestPolicyTracker, own_policy, same_weights
 from airfoil_rl.workflows.training.learners import LearnerRecipe
 
+_MOST_PROGRESS = 2**31
+
 
 class History:
     """Read from a run's own files, without changing any. A rejected episode counts for nothing."""
@@ -64,10 +66,8 @@ class History:
         return self.tracker.restore(self._run, self._unread)
 
     def _count(self, episode: Episode) -> None:
-        kind, path = (
-            episode.label.kind,
-            self._run.episode_path(episode.label.number, episode.label.kind),
-        )
+        kind = episode.label.kind
+        path = self._run.episode_path(episode.label.number, kind)
         if episode.complete and kind == "test":
             self.tracker.enter(episode)
         elif episode.complete:
@@ -99,6 +99,8 @@ class History:
             raise StorageError(f"{path} has learned from a rejected episode")
         with open_hdf5(path, "learner") as file:
             progress = json.loads(file.attrs["progress"])
+            if not all(0 <= (value or 0) < _MOST_PROGRESS for value in progress.values()):
+                raise ValueError("its progress is impossible")
             version = int(progress["inherited_version"] or 0) + int(progress["updates"])
             first_layer = file["average/0/weight"][()], file["average/0/bias"][()]
         # All that can tell the learner of a run that has no identity.
