@@ -12,7 +12,7 @@ from airfoil_rl.task.metrics import Trace, score
 from airfoil_rl.task.reward import rewards
 
 TASK = Config().task
-GUSTS = {"flow.aoa_deg": 13.5, "rig.stall": {"gust_deg": 1.5, "gust_chords": 50}}
+GUSTS = {"seed": 1, "flow.aoa_deg": 14, "rig.stall": {"gust_deg": 1.5, "gust_chords": 50}}
 
 
 def trace(invalid=(), cp=-0.1, **options):

@@ -63,7 +63,9 @@ class PlainView(Watcher):
         if not summary.complete:
             remarks.append("saved incomplete")
         self.post(f"{summary.number:4d} {summary.kind:<5} {summary.flow}: {'; '.join(remarks)}")
-        if metrics.problem == ATTACHED_ANYWAY and not (summary.exploring or self._has_advised):
+        # Training gives this advice at its end, if it still holds for the best test.
+        is_result = summary.kind not in ("train", "test")
+        if metrics.problem == ATTACHED_ANYWAY and is_result and not self._has_advised:
             self._has_advised = True
             self.post(f"     {advice.attached_anyway(status.config)}")
         self._post_warnings(status)

@@ -28,7 +28,8 @@ class FaultCount:
         self._failing = bool(problem)
         self._ticks = self._ticks + 1 if problem else max(0, self._ticks - 1)
         if self._ticks >= self._most_ticks:
-            raise self._error(f"{problem} (for {self._fault_s:g} s)")
+            fault, stop, advice = problem.partition(". ")
+            raise self._error(f"{fault} (for {self._fault_s:g} s){stop}{advice}")
 
     def prolong(self) -> None:
         """Count a tick that was skipped while waiting on the failing device."""

@@ -37,7 +37,7 @@ class Ticker:
         self._write_faults = FaultCount(config)
         self._slow_valve = (
             f"{rig.valve_name}: its reply takes longer than a tick. "
-            "Use a faster link or device, or lower loop.rate_hz"
+            "Use a faster link or device, or lower loop.rate_hz."
         )
         self._shut_faults = FaultCount(config)
         self._is_shut, self._is_acting = True, False

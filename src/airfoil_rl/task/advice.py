@@ -29,7 +29,7 @@ def impossible_cp(x_over_c: float, cp: float, config: Config) -> str:
 
 
 def still_air(cp: Floats, flow: Flow, config: Config) -> str:
-    found = f"No tap feels wind: Cp is within {abs(cp.mean(axis=0)).max():.2g} of zero."
+    found = "No tap feels wind: every Cp is near zero."
     if not isinstance(config.rig, HardwareSettings):
         return f"{found} {_model_settings(config)}"
     scale = _scale_settings(config.rig)
