@@ -126,12 +126,15 @@ class Job:
 
     @property
     def folder_name(self) -> str:
-        """It ends in a digest of the settings, so other settings never find this run's results."""
-        identity = json.dumps([self.variant, self.config.model_dump(mode="json")], sort_keys=True)
+        """For a new run. It ends in a digest, so that other settings never find its results."""
+        digest = hashlib.sha256(f"{self.variant}\n{self.config.identity}".encode())
+        return f"{self.folder_stem}-{digest.hexdigest()[:10]}"
+
+    @property
+    def folder_stem(self) -> str:
         words = [self.case, *map(as_text, self.point.values())]
         slug = re.sub(r"[^\w.]+", "-", " ".join(words), flags=re.ASCII)[:60].strip("-.")
-        digest = hashlib.sha256(identity.encode()).hexdigest()[:10]
-        return f"{slug or 'run'}-seed{self.config.seed}-{digest}"
+        return f"{slug or 'run'}-seed{self.config.seed}"
 
     def __str__(self) -> str:
         return f"{self.variant} seed {self.config.seed}".strip()

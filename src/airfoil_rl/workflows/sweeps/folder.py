@@ -1,17 +1,22 @@
 """A sweep's folder: its runs and its tables."""
 
+import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from airfoil_rl.config.sweep import Job, as_text
 from airfoil_rl.errors import StorageError
-from airfoil_rl.storage.files import sole_writer, writing
+from airfoil_rl.storage.files import PARTIAL_SUFFIX, sole_writer, writing
 from airfoil_rl.storage.run_folder import SET_ASIDE
 from airfoil_rl.storage.tables import write_csv
-from airfoil_rl.workflows.sweeps.job import finished_records
+from airfoil_rl.workflows.sweeps.job import finished_records, first_identity, renew_result
 from airfoil_rl.workflows.sweeps.local import Order
 from airfoil_rl.workflows.sweeps.result import SweepResult
+
+_RUNS = "*-seed*-*"
 
 
 class SweepFolder:
@@ -24,9 +29,11 @@ class SweepFolder:
         is_free = not path.exists() or (path.is_dir() and not any(path.iterdir()))
         if not (is_free or self._mark.exists()):
             raise StorageError(f"{path} is in use, and not by a sweep; name another with --out")
+        self._names = self._recognise_runs()
 
     def folder_of(self, job: Job) -> Path:
-        folder, aside = self._runs / job.folder_name, self._aside / job.folder_name
+        name = self._names.get(job.folder_name, job.folder_name)
+        folder, aside = self._runs / name, self._aside / name
         return aside if aside.exists() and not folder.exists() else folder
 
     def unfinished(self) -> list[Order]:
@@ -46,6 +53,8 @@ class SweepFolder:
             with writing(self.path):
                 if moved := self._sort_runs():
                     say(f"Moved {moved} runs that the file no longer asks for to {self._aside}.")
+            for job in self.jobs:
+                renew_result(job, self.folder_of(job))
             self._write_tables()
             try:
                 yield
@@ -65,19 +74,39 @@ class SweepFolder:
                 for key, value in job.point.items()
             }
             labels = {"variant": job.variant, "case": job.case, **point, "seed": job.config.seed}
-            problem = self.problems.get(folder.name) or "Not finished"
+            problem = self.problems.get(job.folder_name) or "Not finished"
             unfinished = {"simulated": job.config.rig.simulated, "error": problem}
             for record in finished_records(job, folder) or [unfinished]:
                 records.append(labels | record | {"run": str(folder), "error": record.get("error")})
         return SweepResult(self.path, records)
 
+    def _recognise_runs(self) -> dict[str, str]:
+        """Runs whose digest another version of the code made, by the names they would now get."""
+        present = [*sorted(self._runs.glob(_RUNS)), *sorted(self._aside.glob(_RUNS))]
+        names, wanted = {path.name for path in present}, {job.folder_name for job in self.jobs}
+        unclaimed: dict[str, list[Path]] = defaultdict(list)
+        for path in present:
+            if path.name not in wanted:
+                unclaimed[path.name.rpartition("-")[0]].append(path)
+        identity_of, found = cache(first_identity), {}
+        for job in self.jobs:
+            alike = [] if job.folder_name in names else unclaimed[job.folder_stem]
+            if same := [path for path in alike if identity_of(path) == job.config.identity]:
+                # An earlier version may have begun it again, after a move.
+                run = next((path for path in same if finished_records(job, path)), same[0])
+                alike.remove(run)
+                found[job.folder_name] = run.name
+        return found
+
     def _sort_runs(self) -> int:
         self._runs.mkdir(exist_ok=True)
+        for half_received in self._runs.glob(f".*{PARTIAL_SUFFIX}"):
+            shutil.rmtree(half_received)
         for job in self.jobs:
             if (folder := self.folder_of(job)).parent == self._aside:
                 folder.rename(self._runs / folder.name)
-        wanted = {job.folder_name for job in self.jobs}
-        others = [path for path in self._runs.glob("*-seed*-*") if path.name not in wanted]
+        wanted = {self.folder_of(job).name for job in self.jobs}
+        others = [path for path in self._runs.glob(_RUNS) if path.name not in wanted]
         for path in others:
             self._aside.mkdir(exist_ok=True)
             path.rename(self._aside / path.name)

@@ -7,14 +7,17 @@ import json
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from airfoil_rl.config.flow import Flow
+from airfoil_rl.config.loading import load_config
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.sweep import Job
 from airfoil_rl.errors import AirfoilError, StorageError
 from airfoil_rl.storage.episode import Episode, pooled_metrics
+from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.files import write_atomically, writing
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.bench import flow_needed_s
@@ -42,8 +45,11 @@ class Progress:
         self._code_versions: set[str] = set()
         run = RunFolder(folder)
         self.is_begun = run.is_run
-        if self.is_begun and run.config() != job.config:
-            raise StorageError(f"{run.config_path} was changed outside the sweep; move that run")
+        if self.is_begun and run.config().identity != job.config.identity:
+            raise StorageError(
+                f"{run.config_path} was changed outside the sweep. Undo that, or move the run "
+                "out of the sweep's folder to have it done again"
+            )
         # A damaged episode counts as not done, as it does for `train --resume`.
         for episode in run.episodes(lambda _: None, weights=True) if self.is_begun else ():
             if episode.complete:
@@ -71,8 +77,8 @@ class Progress:
             if self._good_after_s is None and self._best_is_good_everywhere():
                 self._good_after_s = label.explored_s
         # Someone may also have evaluated this run by hand, on another rig or with other weights.
-        is_ours = version == self._best_version and label.config == _at(self._job, label.flow)
-        if label.kind == "evaluate" and is_ours:
+        is_ours = label.config.identity == _at(self._job, label.flow).identity
+        if label.kind == "evaluate" and is_ours and version == self._best_version:
             self._evaluated[label.flow].append(episode)
 
     def _best_is_good_everywhere(self) -> bool:
@@ -118,8 +124,27 @@ def do_job(
     for flow, episodes in progress.evaluations.items():
         prepare(flow)
         evaluate(folder, _at(job, flow), episodes=episodes, operator=operator)
-    result = {"evaluations": _wanted(job), "records": Progress(job, folder).records()}
-    write_atomically(folder / RESULT_FILE, json.dumps(result, indent=1).encode())
+    _save_result(job, folder, Progress(job, folder))
+
+
+def renew_result(job: Job, folder: Path) -> None:
+    """A result saved before scores had a valid share is worked out again from its episodes."""
+    if (records := finished_records(job, folder)) and "valid_fraction" not in records[0]:
+        # If its episodes are gone, the saved result is all that there is.
+        with suppress(AirfoilError):
+            if not (progress := Progress(job, folder)).steps:
+                _save_result(job, folder, progress)
+
+
+def first_identity(folder: Path) -> str | None:
+    """That of the settings with which a run began: `train --resume` may change its config."""
+    run = RunFolder(folder)
+    for path in sorted(run.episodes_path.glob("*-train.h5")):
+        with suppress(StorageError):
+            return read_episode(path).label.config.identity
+    with suppress(AirfoilError):
+        return load_config(run.config_path).identity
+    return None
 
 
 def finished_records(job: Job, folder: Path) -> list[Record] | None:
@@ -131,6 +156,11 @@ def finished_records(job: Job, folder: Path) -> list[Record] | None:
         return None
 
 
+def _save_result(job: Job, folder: Path, progress: Progress) -> None:
+    result = {"evaluations": _wanted(job), "records": progress.records()}
+    write_atomically(folder / RESULT_FILE, json.dumps(result, indent=1).encode())
+
+
 def _wanted(job: Job) -> list[Record]:
     return [flow.model_dump() | {"episodes": count} for flow, count in job.evaluations.items()]
 
@@ -140,8 +170,7 @@ def _at(job: Job, flow: Flow) -> Config:
 
 
 def _clear_stub(folder: Path) -> None:
-    """A process killed while it made the folder leaves it with no config and no episode."""
-    episodes = RunFolder(folder).episodes_path
-    if episodes.is_dir() and not any(episodes.iterdir()):
+    """A process killed while it made the folder leaves it with no episode and no policy."""
+    if folder.is_dir() and not any(folder.glob("*/*")):
         with writing(folder):
             shutil.rmtree(folder)
