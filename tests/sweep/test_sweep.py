@@ -14,7 +14,7 @@ from support.command import COMMAND, airfoil_rl, as_json, wait_until
 from support.emulation import emulated_rig
 
 from airfoil_rl import AirfoilError
-from airfoil_rl.errors import Stopped, ValveUnknownError
+from airfoil_rl.errors import FlowError, Stopped, ValveUnknownError
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.sweeps.sweep import sweep
@@ -101,12 +101,51 @@ def test_one_failure_does_not_sink_the_rest(study):
     runs = [each["run"] for each in sweep(study, "out").records[::2]]
     for run in runs[:2]:
         cut_short(run, keep=4)
-    (Path(runs[0]) / "policies" / "best.h5").write_text("damaged")
+    config = Path(runs[0]) / "config.yaml"
+    config.write_text(config.read_text().replace("seed: 0", "seed: 9"))
+    (Path(runs[1]) / "policies" / "best.h5").write_text("damaged")
     done = airfoil_rl("sweep", study, "--out", "out", "--workers", 1, "--json", ok=False)
     assert "1 of the runs failed" in done.stderr
     errors = [each["error"] for each in json.loads(done.stdout)]
-    assert "best.h5 is damaged" in errors[0] and errors[1:] == [None] * 6
+    assert "changed outside the sweep" in errors[0] and errors[1:] == [None] * 6
     assert [row["seeds"] for row in table("out/summary.csv")] == ["1", "1", "2", "2"]
+
+
+def test_a_result_that_shows_nothing_is_in_no_mean(study):
+    study.write_text(STUDY.replace("[0, 1]", "[0]").replace("aoa_deg: 15", "aoa_deg: 8"))
+    said = airfoil_rl("sweep", study, "--out", "out", "--workers", 1).stdout
+    assert "Left out of the means (2): the flow is attached without blowing" in said
+    stalled, attached = table("out/summary.csv")[:2]
+    assert (stalled["seeds"], stalled["valid_fraction"], stalled["problem"]) == ("1", "1.0", "")
+    assert [attached[key] for key in ("seeds", "left_out_seeds", "mean_reward")] == ["0", "1", ""]
+
+
+def test_runs_named_and_scored_by_an_earlier_version_are_not_done_again(study):
+    records = sweep(study, "out").records
+    for number, run in enumerate(Path("out/runs").glob("*")):
+        saved = json.loads((run / "sweep-result.json").read_text())
+        for record in saved["records"]:
+            del record["valid_fraction"], record["problem"]
+        (run / "sweep-result.json").write_text(json.dumps(saved))
+        run.rename(run.with_name(f"{run.name[:-10]}{number:010}"))
+    Path("out/.sweep").unlink()
+    before, said = episode_files("out"), []
+    again = sweep(study, "out", say=said.append).records
+    assert said[0].startswith("0 of 4 runs") and episode_files("out") == before
+    assert [each | {"run": ""} for each in again] == [each | {"run": ""} for each in records]
+
+
+@pytest.mark.parametrize(
+    ("keep", "lost"), [(3, ["policies/best.h5"]), (0, ["policies", "config.yaml", "episodes"])]
+)
+def test_a_run_killed_between_two_of_its_files_is_finished(study, keep, lost):
+    records = sweep(study, "out").records
+    run = Path(records[0]["run"])
+    cut_short(run, keep)
+    for path in (run / name for name in lost):
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    again = sweep(study, "out", workers=1).records
+    assert [each["mean_reward"] for each in again] == [each["mean_reward"] for each in records]
 
 
 def test_a_folder_that_is_not_a_sweeps_is_left_alone(study):
@@ -152,7 +191,7 @@ def cluster(tmp_path):
             loopback = ["--host", "127.0.0.1", "--no-dashboard"]
             process = psutil.Popen(
                 [
-                    Path(COMMAND).with_name("dask"),
+                    *(sys.executable, "-m", "dask"),
                     *words,
                     *loopback,
                     "--dashboard-address",
@@ -239,6 +278,20 @@ def test_on_devices_runs_take_turns_and_changes_are_confirmed(tmp_path):
         ]
         rows = [(row["aoa_deg"], row["error"]) for row in table(out / "runs.csv")]
         assert rows == [("15.0", ""), ("", "Not finished")]
+
+
+def test_readings_that_cannot_be_trusted_end_the_whole_sweep(tmp_path):
+    quick = {"loop.episode_s": 2, "training.episodes": 1}
+    with emulated_rig(tmp_path, "tcp", quick | {"limits.stall_s": 5, "limits.fault_s": 5}) as rig:
+        file = tmp_path / "tunnel.yaml"
+        file.write_text(f"config: {rig.config_path.name}\nseeds: [0, 1]")
+        rig.command("wind off")
+        said = []
+        with pytest.raises(FlowError) as refusal:
+            sweep(file, tmp_path / "out", say=said.append)
+    assert "Starting seed 1." not in said
+    errors = [row["error"] for row in table(tmp_path / "out" / "runs.csv")]
+    assert errors == [str(refusal.value), "Not finished"]
 
 
 def test_a_valve_that_may_be_open_ends_the_whole_sweep(tmp_path):

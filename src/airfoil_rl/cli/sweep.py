@@ -1,5 +1,6 @@
 """`airfoil-rl sweep`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -7,7 +8,7 @@ import typer
 
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line, rig_label
-from airfoil_rl.errors import AirfoilError, Stopped
+from airfoil_rl.errors import AirfoilError, RigError, Stopped
 
 if TYPE_CHECKING:
     from airfoil_rl.workflows.sweeps.result import SweepResult
@@ -56,25 +57,35 @@ def sweep(
         )
     except Stopped as stop:
         raise Stopped(f"{stop}. {_AGAIN}", stop.exit_code) from None
+    except RigError:
+        typer.echo(f"The sweep stops here, for the cause below. {_AGAIN}", err=True)
+        raise
     if as_json:
         print_json(result.records)
     elif result.summary and not dry_run:
         _conclude(result)
     if result.failures and not dry_run:
-        table = result.folder / "runs.csv"
-        raise AirfoilError(f"{len(result.failures)} of the runs failed; see {table}. {_AGAIN}")
+        raise AirfoilError(
+            f"{len(result.failures)} of the runs failed; {result.folder / 'runs.csv'} says why. "
+            f"Mend the cause first. {_AGAIN}"
+        )
 
 
 def _conclude(result: "SweepResult") -> None:
     from airfoil_rl.cli.output import COLUMNS, print_table
 
-    summary = [row | {"variant": row["variant"] or None} for row in result.summary]
+    blank_if_none = ("variant", "left_out_seeds")
+    summary = [row | {key: row[key] or None for key in blank_if_none} for row in result.summary]
     first = {
         "variant": ("variant", "<"),
         "seeds": ("seeds", "d"),
         "good_seeds": ("good", "d"),
+        "left_out_seeds": ("left out", "d"),
     }
-    print_table(summary, first | COLUMNS | {"median_good_after_s": ("good after s", "g")})
+    last = {"valid_fraction": ("valid", ".1%"), "median_good_after_s": ("good after s", "g")}
+    print_table(summary, first | COLUMNS | last)
+    for problem, count in Counter(record["problem"] for record in result.left_out).items():
+        typer.echo(f"Left out of the means ({count}): {problem}")
     typer.echo(f"Means over seeds. Tables are in {result.folder}: summary.csv and runs.csv.")
     if any(row["scored_on"] == "test" for row in summary):
         typer.echo("Without `evaluate:`, the test that chose a policy also scores it, too kindly.")

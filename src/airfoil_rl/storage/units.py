@@ -25,7 +25,7 @@ _PLAIN = _any_of(
     "|applied|control|drive|input|output|signal|set|setpoint|cmd|dac|dc|u|uj|vj|j|sweep|curve"
     "|calibration|table|data|test|run|date|wind|tunnel|lab|hot|wire|hotwire|anemometer|pitot"
     "|supply|pressure|temperature|notes?|ok|units?|all|are|is|in|of|the|at|on|by|and|for|vs|against"
-    "|versus|sep"
+    "|versus|sep|remarks?|comments?|report|exported"
 )
 _PLAIN_CHINESE = re.compile(
     "电压|指令|控制|射流|喷流|出口|平均|速度|风速|流速|上升|下降|阀门?|标定|校准|曲线|数据|单位|[表为是的]"

@@ -12,7 +12,12 @@ from airfoil_rl.errors import StorageError
 from airfoil_rl.storage.files import PARTIAL_SUFFIX, sole_writer, writing
 from airfoil_rl.storage.run_folder import SET_ASIDE
 from airfoil_rl.storage.tables import write_csv
-from airfoil_rl.workflows.sweeps.job import finished_records, first_identity, renew_result
+from airfoil_rl.workflows.sweeps.job import (
+    RESULT_FILE,
+    finished_records,
+    first_identity,
+    save_result,
+)
 from airfoil_rl.workflows.sweeps.local import Order
 from airfoil_rl.workflows.sweeps.result import SweepResult
 
@@ -27,7 +32,8 @@ class SweepFolder:
         self.problems: dict[str, str] = {}
         self._runs, self._aside, self._mark = path / "runs", path / SET_ASIDE, path / ".sweep"
         is_free = not path.exists() or (path.is_dir() and not any(path.iterdir()))
-        if not (is_free or self._mark.exists()):
+        # A copy may have left the hidden mark behind.
+        if not (is_free or self._mark.exists() or any(self._runs.glob(f"{_RUNS}/{RESULT_FILE}"))):
             raise StorageError(f"{path} is in use, and not by a sweep; name another with --out")
         self._names = self._recognise_runs()
 
@@ -54,7 +60,9 @@ class SweepFolder:
                 if moved := self._sort_runs():
                     say(f"Moved {moved} runs that the file no longer asks for to {self._aside}.")
             for job in self.jobs:
-                renew_result(job, self.folder_of(job))
+                # One from an earlier version need then not be worked out each time.
+                if records := finished_records(job, self.folder_of(job)):
+                    save_result(job, self.folder_of(job), records)
             self._write_tables()
             try:
                 yield

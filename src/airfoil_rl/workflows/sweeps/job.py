@@ -20,15 +20,18 @@ from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.files import write_atomically, writing
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.workflows.bench import flow_needed_s
 from airfoil_rl.workflows.evaluate import evaluate
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.status import flat_result
+from airfoil_rl.workflows.training.best_policy import BestPolicyTracker, restore_policies
 from airfoil_rl.workflows.training.resume import resume
-from airfoil_rl.workflows.training.schedule import Contest, steps_left
+from airfoil_rl.workflows.training.schedule import steps_left
 from airfoil_rl.workflows.training.train import train
 
 RESULT_FILE = "sweep-result.json"
+_NO_REWARD = "no test had a reward, so no policy was chosen"
 Record = dict[str, Any]
 
 
@@ -37,8 +40,9 @@ class Progress:
 
     def __init__(self, job: Job, folder: Path) -> None:
         self._job = job
-        self._contest = Contest(job.config)
+        self._tracker = BestPolicyTracker(job.config)
         self._evaluated: dict[Flow, list[Episode]] = defaultdict(list)
+        self._last_tests: dict[Flow, Metrics] = {}
         self._finished_kinds: list[str] = []
         self._best_version: int | None = None
         self._good_after_s: float | None = None
@@ -55,9 +59,11 @@ class Progress:
             if episode.complete:
                 self._count(episode)
         self.steps = steps_left(job.config, self._finished_kinds)
+        # If no test could be scored, there is no best policy to evaluate.
+        self._wanted = job.evaluations if self.steps or self._tracker.best_tests else {}
         self.evaluations = {
             flow: wanted - len(self._evaluated[flow])
-            for flow, wanted in job.evaluations.items()
+            for flow, wanted in self._wanted.items()
             if wanted > len(self._evaluated[flow])
         }
 
@@ -71,38 +77,44 @@ class Progress:
             self._finished_kinds.append(label.kind)
             self._code_versions.add(label.code_version)
         if label.kind == "test":
-            if self._contest.enter(episode) and version != self._best_version:
+            self._last_tests[label.flow] = episode.metrics
+            if self._tracker.enter(episode) and version != self._best_version:
                 self._best_version = version
                 self._evaluated.clear()
             if self._good_after_s is None and self._best_is_good_everywhere():
                 self._good_after_s = label.explored_s
         # Someone may also have evaluated this run by hand, on another rig or with other weights.
-        is_ours = label.config.identity == _at(self._job, label.flow).identity
-        if label.kind == "evaluate" and is_ours and version == self._best_version:
+        if (
+            label.kind == "evaluate"
+            and version == self._best_version
+            and label.config.identity == _at(self._job, label.flow).identity
+            and not episode.rejection
+        ):
             self._evaluated[label.flow].append(episode)
 
     def _best_is_good_everywhere(self) -> bool:
-        tests = self._contest.best_tests
+        tests = self._tracker.best_tests
         return all(flow in tests and tests[flow].good for flow in self._job.config.training_flows)
 
     def records(self) -> list[Record]:
         """One for each condition."""
         job = self._job
-        if not self._contest.best_tests:
-            raise AirfoilError("No test of this run had a tick that could be scored")
+        if self.evaluations:
+            raise AirfoilError("An episode of its evaluation was rejected or cannot be read")
         scores = {
             flow: pooled_metrics(self._evaluated[flow][:episodes])
-            for flow, episodes in job.evaluations.items()
+            for flow, episodes in self._wanted.items()
         }
         return [
             flat_result(flow, job.config.rig.simulated, metrics)
             | {
+                "problem": metrics.problem or (None if self._tracker.best_tests else _NO_REWARD),
                 "scored_on": "evaluate" if scores else "test",
-                "episodes": job.evaluations.get(flow, 1),
+                "episodes": self._wanted.get(flow, 1),
                 "good_after_s": self._good_after_s,
                 "code_version": " ".join(sorted(self._code_versions)),
             }
-            for flow, metrics in (scores or self._contest.best_tests).items()
+            for flow, metrics in (scores or self._tracker.best_tests or self._last_tests).items()
         ]
 
 
@@ -113,7 +125,13 @@ def do_job(
     prepare: Callable[[Flow], None] | None = None,
 ) -> None:
     """Do what is left, and save the result. `prepare` gets the condition before the rig opens."""
-    progress, prepare = Progress(job, folder), prepare or (lambda _: None)
+    prepare = prepare or (lambda _: None)
+    run, progress = RunFolder(folder), Progress(job, folder)
+    if progress.is_begun:
+        with run.hold():
+            # The sweep's file says where the lab's files now are.
+            run.save_config(job.config)
+            restore_policies(run, job.config)
     if progress.steps:
         prepare(progress.steps[0].flow)
         if progress.is_begun:
@@ -121,19 +139,11 @@ def do_job(
         else:
             _clear_stub(folder)
             train(job.config, folder, operator=operator)
+        progress = Progress(job, folder)
     for flow, episodes in progress.evaluations.items():
         prepare(flow)
         evaluate(folder, _at(job, flow), episodes=episodes, operator=operator)
-    _save_result(job, folder, Progress(job, folder))
-
-
-def renew_result(job: Job, folder: Path) -> None:
-    """A result saved before scores had a valid share is worked out again from its episodes."""
-    if (records := finished_records(job, folder)) and "valid_fraction" not in records[0]:
-        # If its episodes are gone, the saved result is all that there is.
-        with suppress(AirfoilError):
-            if not (progress := Progress(job, folder)).steps:
-                _save_result(job, folder, progress)
+    save_result(job, folder, Progress(job, folder).records())
 
 
 def first_identity(folder: Path) -> str | None:
@@ -151,14 +161,26 @@ def finished_records(job: Job, folder: Path) -> list[Record] | None:
     """The saved result, if it answers what the job asks."""
     try:
         result = json.loads((folder / RESULT_FILE).read_bytes())
-        return list(result["records"]) if result["evaluations"] == _wanted(job) else None
-    except (OSError, ValueError, KeyError, TypeError):
+        if result["evaluations"] != _wanted(job):
+            return None
+        records = list(result["records"])
+        is_current = "valid_fraction" in records[0]
+    except (OSError, ValueError, LookupError, TypeError):
         return None
+    if not is_current:
+        # It was saved before scores were checked, so it stands only if its episodes are gone.
+        with suppress(AirfoilError):
+            if not (progress := Progress(job, folder)).steps:
+                return None if progress.evaluations else progress.records()
+    return [{"valid_fraction": None, "problem": None} | record for record in records]
 
 
-def _save_result(job: Job, folder: Path, progress: Progress) -> None:
-    result = {"evaluations": _wanted(job), "records": progress.records()}
-    write_atomically(folder / RESULT_FILE, json.dumps(result, indent=1).encode())
+def save_result(job: Job, folder: Path, records: list[Record]) -> None:
+    content = json.dumps({"evaluations": _wanted(job), "records": records}, indent=1).encode()
+    path = folder / RESULT_FILE
+    with writing(path):
+        if not (path.exists() and path.read_bytes() == content):
+            write_atomically(path, content)
 
 
 def _wanted(job: Job) -> list[Record]:

@@ -7,9 +7,10 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+from airfoil_rl.config.loading import dump_config
 from airfoil_rl.config.sweep import Job
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError, require_extra
-from airfoil_rl.storage.files import PARTIAL_SUFFIX, write_atomically, writing
+from airfoil_rl.storage.files import LOCK_NAME, PARTIAL_SUFFIX, write_atomically, writing
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.sweeps.job import RESULT_FILE
 from airfoil_rl.workflows.sweeps.local import Done, Order, Workers
@@ -84,7 +85,11 @@ def _run(sweep_id: str, job: Job, files: Files) -> tuple[str, Files]:
         folder = Path(scratch) / "run"
         _unpack(files, folder)
         problem = _workers.setdefault(sweep_id, Workers()).run(job, folder)
-        return problem, _pack(folder)
+        files = _pack(folder)
+        if files:
+            # Paths relative to this scratch folder would mean nothing at home.
+            files[RunFolder(folder).config_path.name] = dump_config(job.config).encode()
+        return problem, files
 
 
 def _stop(sweep_id: str) -> None:
@@ -100,11 +105,10 @@ def _pack(folder: Path) -> Files:
     if not run.is_run:
         return {}
     with run.hold():
-        ours = [run.config_path, folder / RESULT_FILE, *folder.glob("**/*.h5")]
         return {
             path.relative_to(folder).as_posix(): path.read_bytes()
-            for path in ours
-            if path.is_file()
+            for path in folder.rglob("*")
+            if path.is_file() and path.name != LOCK_NAME and path.suffix != PARTIAL_SUFFIX
         }
 
 

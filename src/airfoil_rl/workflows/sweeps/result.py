@@ -8,7 +8,14 @@ from statistics import fmean, median
 
 from airfoil_rl.workflows.sweeps.job import Record
 
-_AVERAGED = ("attached_fraction", "command_fraction", "air_fraction", "error_p95", "mean_reward")
+_AVERAGED = (
+    "attached_fraction",
+    "command_fraction",
+    "air_fraction",
+    "error_p95",
+    "mean_reward",
+    "valid_fraction",
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,11 @@ class SweepResult:
         return [record for record in self.records if record["error"]]
 
     @property
+    def left_out(self) -> list[Record]:
+        """Finished, but in no mean: their `problem` says why they show nothing."""
+        return [record for record in self.records if record.get("problem")]
+
+    @property
     def summary(self) -> list[Record]:
         """One per variant and condition, over the seeds that finished, as in summary.csv."""
         keys = ("variant", "aoa_deg", "speed_mps", "simulated", "scored_on")
@@ -32,11 +44,21 @@ class SweepResult:
         return [dict(zip(keys, key, strict=True)) | _over(runs) for key, runs in groups.items()]
 
 
-def _over(runs: Sequence[Record]) -> Record:
-    summary: Record = {"seeds": len(runs), "good_seeds": sum(run["good"] for run in runs)}
+def _over(finished: Sequence[Record]) -> Record:
+    runs = [run for run in finished if not run["problem"]]
+    summary: Record = {
+        "seeds": len(runs),
+        "good_seeds": sum(run["good"] for run in runs),
+        "left_out_seeds": len(finished) - len(runs),
+    }
     for key in _AVERAGED:
         values = [run[key] for run in runs if run[key] is not None]
         summary[key] = fmean(values) if values else None
     never = float("inf")
-    middle_s = median(never if run["good_after_s"] is None else run["good_after_s"] for run in runs)
-    return summary | {"median_good_after_s": None if middle_s == never else middle_s}
+    times_s = [never if run["good_after_s"] is None else run["good_after_s"] for run in runs]
+    middle_s = median(times_s or [never])
+    return summary | {
+        "median_good_after_s": None if middle_s == never else middle_s,
+        "problem": "; ".join(dict.fromkeys(filter(None, (run["problem"] for run in finished))))
+        or None,
+    }

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.sweep import Job
-from airfoil_rl.errors import ConfigError, Stopped, ValveUnknownError
+from airfoil_rl.errors import ConfigError, RigError, Stopped
 from airfoil_rl.runtime.children import as_report
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.sweeps.job import do_job
@@ -23,20 +23,27 @@ class Tunnel:
             for flow in (*job.config.training_flows, *job.evaluations)
         }
         # With several conditions, nobody can assume where the wing was left.
-        self._flow = flows.pop() if len(flows) == 1 else None
+        self._asks_first = len(flows) > 1
+        self._flow: Flow | None = None
         self._operator = operator
-        if self._flow is None and not operator.confirm:
+        if self._asks_first and not operator.confirm:
             raise ConfigError("Someone must set the tunnel between these runs: give `confirm`")
 
     def run_in_turn(self, orders: Sequence[Order], done: Done, say: Callable[[str], None]) -> None:
         operator = replace(self._operator, confirm=self._confirm)
         for job, folder in orders:
             say(f"Starting {job}.")
-            problem = ""
+            problem, asks = "", self._asks_first and job.config.rig.devices
             try:
-                do_job(job, folder, operator, self._set if job.config.rig.devices else None)
-            except (Stopped, ValveUnknownError):
+                do_job(job, folder, operator, self._set if asks else None)
+            except Stopped:
                 raise
+            except RigError as error:
+                done(job, str(error))
+                # Still air or a loose tube would spoil every later run too.
+                if job.config.rig.devices:
+                    raise
+                continue
             except Exception as error:
                 problem = str(as_report(error, "run"))
             done(job, problem)
