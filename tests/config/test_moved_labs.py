@@ -9,7 +9,13 @@ from support.logs import MadeUpRun
 from airfoil_rl.analysis.report.settings import settings
 from airfoil_rl.config.loading import dump_config, load_config
 from airfoil_rl.config.sweep import read_sweep
+from airfoil_rl.workflows.bringup.init import init
 from airfoil_rl.workflows.policies import find_policy
+
+TWIN = (
+    "kind: neural, taps: [0.4, 0.9], rate_hz: 100, max_volts: 5, conditions: [{}], "
+    f"weights: w.h5, sha256: {'a' * 64}"
+)
 
 
 @pytest.fixture(params=["relative", "absolute"])
@@ -73,9 +79,16 @@ def test_runs_on_a_linked_disk_belong_to_the_lab_that_links_them(make_lab, tmp_p
         assert calibration_of(f"{lab}/runs/r") == f"{lab}/rig/cal.yaml"
 
 
+def test_a_config_begun_from_a_twin_moves_with_its_weights(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/twin.yaml").write_text(f"rig: {{{TWIN}}}")
+    init(tmp_path / "a/lab.yaml", tmp_path / "a/twin.yaml")
+    moved = (tmp_path / "a").rename(tmp_path / "b")
+    assert load_config(moved / "lab.yaml").rig.weights == moved / "w.h5"
+
+
 def test_a_move_makes_no_new_experiment(tmp_path):
-    twin = "kind: neural, taps: [0.4, 0.9], rate_hz: 100, max_volts: 5, conditions: [{}]"
-    for rig in ("calibration: cal.yaml", f"{twin}, weights: w.h5, sha256: {'a' * 64}"):
+    for rig in ("calibration: cal.yaml", TWIN):
         jobs = []
         for lab in (tmp_path / "a", tmp_path / "b"):
             lab.mkdir(exist_ok=True)

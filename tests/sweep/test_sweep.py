@@ -285,7 +285,7 @@ def test_readings_that_cannot_be_trusted_end_the_whole_sweep(tmp_path):
     with emulated_rig(tmp_path, "tcp", quick | {"limits.stall_s": 5, "limits.fault_s": 5}) as rig:
         file = tmp_path / "tunnel.yaml"
         file.write_text(f"config: {rig.config_path.name}\nseeds: [0, 1]")
-        rig.command("wind off")
+        rig.command("frozen sensors")
         said = []
         with pytest.raises(FlowError) as refusal:
             sweep(file, tmp_path / "out", say=said.append)

@@ -76,7 +76,9 @@ def find_config(name: Path | str, named_in: Path | None = None) -> Path:
     if path.is_file():
         raise ConfigError(f"{where}a config cannot extend itself")
     if path.is_dir():
-        raise ConfigError(f"{where}{path} is a folder; name a file, such as {path / 'config.yaml'}")
+        inside = min(path.glob("*.yaml"), key=lambda file: file.name != "config.yaml", default=None)
+        example = f", such as {inside}" if inside else ""
+        raise ConfigError(f"{where}{path} is a folder; name a file{example}")
     # Only a likely slip gets a suggestion: a missing lab.yaml does not mean labjack.yaml.
     near = get_close_matches(path.stem.lower(), [file.stem for file in bundled.values()], 1, 0.7)
     hint = f"; the nearest bundled name is '{near[0]}.yaml'" if near else ""

@@ -46,7 +46,7 @@ def find_policy(run_or_policy: Path | str) -> FoundPolicy:
         if not path.exists():
             last = run.last_policy_path
             hint = f"; its untested last one is {last}" if last.exists() else ""
-            raise StorageError(f"{run.path} has no best policy, since no test has finished{hint}")
+            raise StorageError(f"{run.path} has no best policy, since no test has chosen one{hint}")
     else:
         run = RunFolder(path.resolve().parent.parent)
     policy, config, simulated = load_policy(path)

@@ -4,8 +4,9 @@ from pathlib import Path
 
 from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import ConfigSource, load_config
-from airfoil_rl.config.paths import YAML_ENDINGS, output_file
+from airfoil_rl.config.paths import YAML_ENDINGS, output_file, portable_path
 from airfoil_rl.config.template import commented
+from airfoil_rl.config.twin import NeuralSettings
 from airfoil_rl.storage.new_files import check_new, write_new
 
 HEADER = """\
@@ -21,6 +22,11 @@ def init(path: Path | str = "lab.yaml", start: ConfigSource = "aoa16.yaml") -> P
     if isinstance(config.rig, HardwareSettings):
         rig = config.rig.model_copy(update={"calibration": Path(f"{path.stem}-calibration.yaml")})
         config = config.model_copy(update={"rig": rig})
+    elif isinstance(config.rig, NeuralSettings):
+        weights = Path(portable_path(config.rig.weights, path.parent))
+        config = config.model_copy(
+            update={"rig": config.rig.model_copy(update={"weights": weights})}
+        )
     check_new([path])
     write_new({path: (HEADER + commented(config)).encode()})
     return path

@@ -22,7 +22,7 @@ LEAST_EXPLAINED = 0.5
 NEURAL_LEAD = 0.03
 """How much more of the variance the network must explain. Under feedback the commands betray the
 gusts, so it can lead by a point or so while being much the worse model of any other commands."""
-_RECORD_BETTER = "Record logs with `train --set training.excite=true`, as excite.yaml does."
+_RECORD_BETTER = "Record logs with `train --config YOUR_CONFIG --set training.excite=true`."
 
 
 @dataclass(frozen=True)
