@@ -17,7 +17,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.config.sweep import Job
 from airfoil_rl.errors import AirfoilError, StorageError
 from airfoil_rl.storage.episode import Episode, pooled_metrics
-from airfoil_rl.storage.episode_file import read_episode
+from airfoil_rl.storage.episode_file import read_label
 from airfoil_rl.storage.files import write_atomically, writing
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import Metrics
@@ -151,7 +151,7 @@ def first_identity(folder: Path) -> str | None:
     run = RunFolder(folder)
     for path in sorted(run.episodes_path.glob("*-train.h5")):
         with suppress(StorageError):
-            return read_episode(path).label.config.identity
+            return read_label(path).config.identity
     with suppress(AirfoilError):
         return load_config(run.config_path).identity
     return None

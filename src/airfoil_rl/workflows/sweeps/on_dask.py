@@ -10,7 +10,9 @@ from typing import Any
 from airfoil_rl.config.loading import dump_config
 from airfoil_rl.config.sweep import Job
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError, require_extra
-from airfoil_rl.storage.files import LOCK_NAME, PARTIAL_SUFFIX, write_atomically, writing
+from airfoil_rl.storage.files import PARTIAL_SUFFIX, write_atomically, writing
+from airfoil_rl.storage.identity import CONFIG_NAME, id_comment, id_named_in
+from airfoil_rl.storage.locking import LOCK_NAME, OWNER_NAME
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.sweeps.job import RESULT_FILE
 from airfoil_rl.workflows.sweeps.local import Done, Order, Workers
@@ -88,7 +90,8 @@ def _run(sweep_id: str, job: Job, files: Files) -> tuple[str, Files]:
         files = _pack(folder)
         if files:
             # Paths relative to this scratch folder would mean nothing at home.
-            files[RunFolder(folder).config_path.name] = dump_config(job.config).encode()
+            text = id_comment(id_named_in(folder)) + dump_config(job.config)
+            files[CONFIG_NAME] = text.encode()
         return problem, files
 
 
@@ -108,7 +111,9 @@ def _pack(folder: Path) -> Files:
         return {
             path.relative_to(folder).as_posix(): path.read_bytes()
             for path in folder.rglob("*")
-            if path.is_file() and path.name != LOCK_NAME and path.suffix != PARTIAL_SUFFIX
+            if path.is_file()
+            and path.name not in (LOCK_NAME, OWNER_NAME)
+            and path.suffix != PARTIAL_SUFFIX
         }
 
 
