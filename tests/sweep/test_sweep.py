@@ -280,12 +280,12 @@ def test_on_devices_runs_take_turns_and_changes_are_confirmed(tmp_path):
         assert rows == [("15.0", ""), ("", "Not finished")]
 
 
-def test_readings_that_cannot_be_trusted_end_the_whole_sweep(tmp_path):
+def test_still_air_ends_the_whole_sweep(tmp_path):
     quick = {"loop.episode_s": 2, "training.episodes": 1}
     with emulated_rig(tmp_path, "tcp", quick | {"limits.stall_s": 5, "limits.fault_s": 5}) as rig:
         file = tmp_path / "tunnel.yaml"
         file.write_text(f"config: {rig.config_path.name}\nseeds: [0, 1]")
-        rig.command("frozen sensors")
+        rig.command("wind off")
         said = []
         with pytest.raises(FlowError) as refusal:
             sweep(file, tmp_path / "out", say=said.append)

@@ -6,7 +6,6 @@ All of it is read from the run's episodes, so a job can be stopped anywhere and 
 import json
 import shutil
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -48,7 +47,7 @@ class Progress:
         self._good_after_s: float | None = None
         self._code_versions: set[str] = set()
         run = RunFolder(folder)
-        self.is_begun = run.is_run
+        self.is_begun, self.has_rejections = run.is_run, False
         if self.is_begun and run.config().identity != job.config.identity:
             raise StorageError(
                 f"{run.config_path} was changed outside the sweep. Undo that, or move the run "
@@ -56,7 +55,9 @@ class Progress:
             )
         # A damaged episode counts as not done, as it does for `train --resume`.
         for episode in run.episodes(lambda _: None, weights=True) if self.is_begun else ():
-            if episode.complete:
+            if episode.rejection:
+                self.has_rejections = True
+            elif episode.complete:
                 self._count(episode)
         self.steps = steps_left(job.config, self._finished_kinds)
         # If no test could be scored, there is no best policy to evaluate.
@@ -88,7 +89,6 @@ class Progress:
             label.kind == "evaluate"
             and version == self._best_version
             and label.config.identity == _at(self._job, label.flow).identity
-            and not episode.rejection
         ):
             self._evaluated[label.flow].append(episode)
 
@@ -118,14 +118,8 @@ class Progress:
         ]
 
 
-def do_job(
-    job: Job,
-    folder: Path,
-    operator: Operator | None = None,
-    prepare: Callable[[Flow], None] | None = None,
-) -> None:
-    """Do what is left, and save the result. `prepare` gets the condition before the rig opens."""
-    prepare = prepare or (lambda _: None)
+def do_job(job: Job, folder: Path, operator: Operator | None = None) -> None:
+    """Do what is left, and save the result."""
     run, progress = RunFolder(folder), Progress(job, folder)
     if progress.is_begun:
         with run.hold():
@@ -133,7 +127,6 @@ def do_job(
             run.save_config(job.config)
             restore_policies(run, job.config)
     if progress.steps:
-        prepare(progress.steps[0].flow)
         if progress.is_begun:
             resume(folder, operator=operator, plugins=job.config.plugins)
         else:
@@ -141,7 +134,6 @@ def do_job(
             train(job.config, folder, operator=operator)
         progress = Progress(job, folder)
     for flow, episodes in progress.evaluations.items():
-        prepare(flow)
         evaluate(folder, _at(job, flow), episodes=episodes, operator=operator)
     save_result(job, folder, Progress(job, folder).records())
 
@@ -170,8 +162,9 @@ def finished_records(job: Job, folder: Path) -> list[Record] | None:
     if not is_current:
         # It was saved before scores were checked, so it stands only if its episodes are gone.
         with suppress(AirfoilError):
-            if not (progress := Progress(job, folder)).steps:
-                return None if progress.evaluations else progress.records()
+            progress = Progress(job, folder)
+            if progress.has_rejections or not progress.steps:
+                return None if progress.steps or progress.evaluations else progress.records()
     return [{"valid_fraction": None, "problem": None} | record for record in records]
 
 
