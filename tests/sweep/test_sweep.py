@@ -14,10 +14,12 @@ from support.command import COMMAND, airfoil_rl, as_json, wait_until
 from support.emulation import emulated_rig
 
 from airfoil_rl import AirfoilError
+from airfoil_rl.config.flow import Flow
 from airfoil_rl.errors import FlowError, Stopped, ValveUnknownError
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.workflows.operator import Operator
 from airfoil_rl.workflows.sweeps.sweep import sweep
+from airfoil_rl.workflows.tunnel_setting import TunnelSetting
 
 STUDY = """
 config: aoa16.yaml
@@ -114,7 +116,7 @@ def test_one_failure_does_not_sink_the_rest(study):
 def test_a_result_that_shows_nothing_is_in_no_mean(study):
     study.write_text(STUDY.replace("[0, 1]", "[0]").replace("aoa_deg: 15", "aoa_deg: 8"))
     said = airfoil_rl("sweep", study, "--out", "out", "--workers", 1).stdout
-    assert "Left out of the means (2): the flow is attached without blowing" in said
+    assert "Left out of the means: 2 results" in said and "without blowing" in said
     stalled, attached = table("out/summary.csv")[:2]
     assert (stalled["seeds"], stalled["valid_fraction"], stalled["problem"]) == ("1", "1.0", "")
     assert [attached[key] for key in ("seeds", "left_out_seeds", "mean_reward")] == ["0", "1", ""]
@@ -278,6 +280,15 @@ def test_on_devices_runs_take_turns_and_changes_are_confirmed(tmp_path):
         ]
         rows = [(row["aoa_deg"], row["error"]) for row in table(out / "runs.csv")]
         assert rows == [("15.0", ""), ("", "Not finished")]
+
+
+def test_a_single_condition_is_asked_for_if_the_tunnel_was_left_at_another(tmp_path):
+    with emulated_rig(tmp_path, "tcp", {"limits.stall_s": 5, "limits.fault_s": 5}) as rig:
+        file = tmp_path / "tunnel.yaml"
+        file.write_text(f"config: {rig.config_path.name}\nseeds: [0]")
+        TunnelSetting(rig.config, None).record(Flow(aoa_deg=14))
+        with pytest.raises(Stopped, match="16°, 10 m/s was not confirmed"):
+            sweep(file, tmp_path / "out", operator=Operator(confirm=lambda _: False))
 
 
 def test_still_air_ends_the_whole_sweep(tmp_path):

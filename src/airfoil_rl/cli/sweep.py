@@ -1,6 +1,5 @@
 """`airfoil-rl sweep`."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -84,8 +83,8 @@ def _conclude(result: "SweepResult") -> None:
     }
     last = {"valid_fraction": ("valid", ".1%"), "median_good_after_s": ("good after s", "g")}
     print_table(summary, first | COLUMNS | last)
-    for problem, count in Counter(record["problem"] for record in result.left_out).items():
-        typer.echo(f"Left out of the means ({count}): {problem}")
+    if result.left_out:
+        typer.echo(f"Left out of the means: {len(result.left_out)} results; runs.csv says why.")
     typer.echo(f"Means over seeds. Tables are in {result.folder}: summary.csv and runs.csv.")
     if any(row["scored_on"] == "test" for row in summary):
         typer.echo("Without `evaluate:`, the test that chose a policy also scores it, too kindly.")
