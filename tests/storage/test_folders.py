@@ -12,6 +12,7 @@ import tracemalloc
 import h5py
 import numpy as np
 import pytest
+from support.command import COMMAND, wait_until
 from support.kills import contents
 from support.rows import Scripted
 
@@ -78,6 +79,21 @@ def test_nothing_is_saved_into_a_new_folder_of_the_same_name(tmp_path):
             with pytest.raises(StorageError, match="moved, deleted"):
                 save()
     assert contents(path) == others
+
+
+def test_a_training_run_that_was_renamed_stops_and_resumes_under_its_new_name(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    words = [COMMAND, "train", "-c", "aoa16.yaml", "--out", old, "--set", "loop.episode_s=0.6"]
+    words += ["--set", "training.episodes=1000", "--set", "agent.updates_per_s=40"]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(words, **pipes) as process:
+        wait_until((old / "policies/best.h5").exists)
+        old.rename(new)
+        said = process.communicate()[0]
+    assert process.returncode == 1 and "moved, deleted" in said, said
+    assert "To go on" not in said and not old.exists()
+    done = len(list(new.glob("episodes/*train*")))
+    assert airfoil_rl.resume(new, overrides={"training.episodes": done + 1}).best
 
 
 @pytest.fixture

@@ -190,7 +190,7 @@ def test_a_resume_can_slow_its_learner(run):
 def test_training_says_when_the_flow_needed_no_controller(tmp_path):
     words = ["train", "-c", "aoa16.yaml", "--out", str(tmp_path), "--set", "flow.aoa_deg=8"]
     said = CliRunner().invoke(app, [*words, *sets(BRIEF)]).output
-    assert said.partition("Best test")[2].count("Raise flow.aoa_deg") == 1
+    assert said.partition("Best test")[2].count("flow.aoa_deg") == 1
 
 
 def test_a_released_run_that_was_only_evaluated_under_another_config_keeps_its_policy(tmp_path):

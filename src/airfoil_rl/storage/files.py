@@ -12,7 +12,7 @@ import h5py
 from airfoil_rl.config.paths import reading
 from airfoil_rl.errors import AirfoilError, StorageError
 from airfoil_rl.storage.datasets import check_group
-from airfoil_rl.storage.identity import id_named_in
+from airfoil_rl.storage.identity import FolderGoneError, id_named_in
 from airfoil_rl.storage.locking import UNSUPPORTED, locked
 
 FORMAT_VERSION = 1
@@ -24,6 +24,9 @@ def writing(path: Path) -> Iterator[None]:
     """Turn a failed write, such as on a full disk, into an error that names the file."""
     try:
         yield
+    except FileNotFoundError as error:
+        cause = "its folder is missing: moved, deleted or never made"
+        raise FolderGoneError(f"Cannot write {path}: {cause}") from error
     except OSError as error:
         raise StorageError(f"Cannot write {path}: {error.strerror or error}") from error
 

@@ -18,7 +18,7 @@ class ForeignFileError(StorageError):
 
 
 class FolderGoneError(StorageError):
-    """A live run's folder or journal is no longer where the run opened it."""
+    """A folder or journal that is not where its writer expects it."""
 
 
 class Place(NamedTuple):
