@@ -92,7 +92,8 @@ def test_frozen_readings_are_saved_as_invalid(rig, blowing, out):
         run.end()
     rows = cut_off_episode(out).active
     repeated = (rows["pressure_pa"] == rows["pressure_pa"][rows["skipped"] == 0][-1]).all(axis=1)
-    assert repeated.sum() > 30 and not rows["valid"][repeated].any()
+    # The first of them was still a new reading.
+    assert repeated.sum() > 30 and not rows["valid"][repeated][1:].any()
     assert rows["valid"][~repeated].any()
 
 
