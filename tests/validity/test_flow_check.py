@@ -52,7 +52,7 @@ def fault_in(rows, config=CONFIG, zero=None):
         ((-0.64, 0), 0.003, "x/c 0.9.*tube"),
         ((0.03, -0.5), 0.003, "x/c 0.4.*tube"),
         ((-0.64, 0.5), 0.003, "x/c 0.9.*sign"),
-        ((-12, -10), 0.1, "word_order.*pa_per_count"),
+        ((-6, -5), 0.1, "word_order.*`pa_per_count: 0.1`"),
     ],
 )
 def test_one_rest_shows_what_is_wrong(cp, noise_cp, words):

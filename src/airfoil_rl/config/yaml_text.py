@@ -43,6 +43,10 @@ class _Dumper(yaml.SafeDumper):
         one_line = not any(isinstance(item, dict | list) for item in data)
         return self.represent_sequence("tag:yaml.org,2002:seq", data, flow_style=one_line)
 
+    def represent_str(self, data: str) -> Any:
+        # Outside double quotes, this character would be read as a line break.
+        return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if "\x85" in data else None)
+
 
 def _number(loader: _Loader, node: yaml.Node) -> int | float:
     text = str(node.value).replace("−", "-").lower()
@@ -60,6 +64,7 @@ for _tag, _pattern in {
 }.items():
     for _side in (_Loader, _Dumper):
         _side.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+_Dumper.add_representer(str, _Dumper.represent_str)
 _Dumper.add_representer(list, _Dumper.represent_list)
 _Loader.add_constructor("tag:yaml.org,2002:int", _number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _number)

@@ -16,7 +16,9 @@ from airfoil_rl.rig.sim.rig import valve_curve
 
 # A clock that is set while it runs may step back a little.
 CLOCK_SLACK_S = 60
-_ZERO_FIX = "With the wind off, run `airfoil-rl calibrate zero` with this config."
+_ZERO_FIX = (
+    "With the wind off, run `airfoil-rl calibrate zero` with this config, or with your lab's own."
+)
 
 
 def calibration_path(config: Config) -> Path | None:

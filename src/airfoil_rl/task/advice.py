@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.sensors import ChipSensors, ModbusSensors
 from airfoil_rl.config.settings import Config
+from airfoil_rl.task.misreading import misreading
+from airfoil_rl.task.remedies import remedies
 from airfoil_rl.task.rows import Floats, Rows
 
 # A steady suction that stands this far out of its own noise is a signal, however small.
@@ -18,29 +18,18 @@ LARGEST_TRUE_CP = 3
 
 def impossible_cp(x_over_c: float, cp: float, config: Config) -> str:
     found = f"The tap at x/c {x_over_c:g} reads Cp {cp:+.3g}, which this wing cannot give."
-    if not isinstance(config.rig, HardwareSettings):
-        return f"{found} {_model_settings(config)}"
     if 0 < cp < LARGEST_TRUE_CP:
-        return (
-            f"{found} Its sign is probably wrong: flip its `sign` or swap its two tubes, then "
-            "take a new zero."
-        )
-    return f"{found} Check {_scale_settings(config.rig)}, its `sign`, and flow.speed_mps."
+        return f"{found} {remedies(config).wrong_sign}"
+    return f"{found} {remedies(config).wrong_size} {misreading(x_over_c, cp, config)}".strip()
 
 
 def still_air(cp: Floats, flow: Flow, config: Config) -> str:
     found = "No tap feels wind: every Cp is near zero."
-    if not isinstance(config.rig, HardwareSettings):
-        return f"{found} {_model_settings(config)}"
-    scale = _scale_settings(config.rig)
     noise = cp.std(axis=0)
     is_clear = (cp.mean(axis=0) < -CLEAR_SIGNAL * noise).all()
     if is_clear and 0 < np.median(noise) * flow.q_pa < QUIETEST_SENSOR_PA:
-        return f"{found} The readings look like wind in other units than Pa; check {scale}."
-    return (
-        f"{found} The wind is probably off. If the fan is running, check {scale}, the tubes, and "
-        "that the zero was taken with the wind off."
-    )
+        return f"{found} They look like wind in other units than Pa. {remedies(config).wrong_size}"
+    return f"{found} {remedies(config).no_wind}"
 
 
 def fallen_wind(pressure_share: float) -> str:
@@ -88,16 +77,3 @@ def invalid_ticks(rows: Rows, config: Config) -> str:
     }
     cause = max(causes, key=lambda text: causes[text].sum())
     return f"{causes[cause].mean():.0%} of the ticks {cause}."
-
-
-def _scale_settings(rig: HardwareSettings) -> str:
-    if isinstance(sensors := rig.sensors, ModbusSensors):
-        keys = ["word_order"] * (sensors.width > 1) + ["encoding", "pa_per_count"]
-        return f"rig.sensors ({', '.join(keys)})"
-    return "rig.sensors.part" if isinstance(sensors, ChipSensors) else "the driver's units"
-
-
-def _model_settings(config: Config) -> str:
-    if config.rig.kind == "sim":
-        return "Check rig.sensors (offset_pa, drift_pa, noise_pa, resolution_pa) and rig.surface."
-    return "Check the logs to which the twin in rig.weights was fitted."

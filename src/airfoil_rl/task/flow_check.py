@@ -28,7 +28,8 @@ HISTORY_S = 600
 HIGHEST_CP, LOWEST_CP = 0.25, -8
 """Of the mean with the valve shut, on a wing at `LIFTING_DEG` or more."""
 LIFTING_DEG = 5
-POSSIBLE_CP = (-20, 1.5)
+REAR_X, LOWEST_REAR_CP = 0.35, -3
+POSSIBLE_CP = (-20.0, 1.5)
 """Of any one sample. No flow gives more than 1; the rest is room for noise."""
 FRONT_X, MID_X = 0.05, 0.6
 """Between these, a lifting wing has suction whether it is stalled or not."""
@@ -57,6 +58,7 @@ class FlowCheck:
         self._sucks = is_lifting & (self._taps >= FRONT_X) & (self._taps <= MID_X)
         self._highest_cp = np.where(is_lifting & (self._taps >= FRONT_X), HIGHEST_CP, 1.2)
         self._lowest_cp = np.where(self._taps >= FRONT_X, LOWEST_CP, POSSIBLE_CP[0])
+        self._lowest_cp[self._taps >= REAR_X] = LOWEST_REAR_CP
         self._block_ticks = max(2, int(BLOCK_S * config.loop.rate_hz))
         self._history: deque[_Block] = deque(maxlen=int(HISTORY_S / BLOCK_S))
         self._stalled_cp: Floats | None = None

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from airfoil_rl.config.loading import ConfigSource, dump_config, load_config
+from airfoil_rl.config.paths import YAML_ENDINGS, output_file
 from airfoil_rl.errors import StorageError
 from airfoil_rl.rig.sim.emulation.emulator import Emulator
 from airfoil_rl.rig.sim.emulation.faults import Fault
@@ -29,7 +30,7 @@ def emulating(
     """Give this process over to serving: it takes real-time priority and collects no garbage."""
     injected = [Fault.parse(text) for text in faults]
     if out:
-        _refuse_to_overwrite(out)
+        _refuse_to_overwrite(out := output_file(out, *YAML_ENDINGS))
     emulator = Emulator(load_config(source), protocol, port, pitot)
     ask_for_priority()  # Before the threads start, so that they inherit it.
     with emulator:

@@ -10,7 +10,7 @@ from airfoil_rl.analysis.report.comparison import Comparison
 from airfoil_rl.analysis.report.digest import RunDigest
 from airfoil_rl.analysis.report.folder import report_folder
 from airfoil_rl.analysis.report.page import PAGE_NAME, write_page
-from airfoil_rl.config.paths import reading, typed_path
+from airfoil_rl.config.paths import output_folder, reading, typed_path
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.run_folder import SET_ASIDE, RunFolder, Seen
 
@@ -37,7 +37,7 @@ def report(*runs: Path | str, out: Path | str | None = None) -> Report:
     comparison = compare(*runs)
     if out is None:
         out = Path(runs[0] if len(runs) == 1 else "") / _FOLDER_NAME
-    out = typed_path(out)
+    out = output_folder(out)
     with report_folder(out) as draft:
         write_page(comparison, draft)
     entries = [entry for run in comparison.runs for entry in run.entries]

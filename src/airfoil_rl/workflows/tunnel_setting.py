@@ -14,7 +14,7 @@ from platformdirs import user_state_path
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import StorageError
-from airfoil_rl.storage.episode_file import read_episode
+from airfoil_rl.storage.episode_file import read_label
 from airfoil_rl.storage.files import write_atomically
 from airfoil_rl.storage.run_folder import RunFolder
 
@@ -32,7 +32,7 @@ class TunnelSetting:
             records.append((self._path.stat().st_mtime, json.loads(self._path.read_bytes())))
         for path in earlier_run.episode_paths()[-1:] if earlier_run else ():
             with suppress(ValueError, StorageError):
-                label = read_episode(path, weights=False).label
+                label = read_label(path)
                 if label.config.rig.devices == config.rig.devices:
                     began_s = datetime.fromisoformat(label.started_at).timestamp()
                     records.append((began_s, _setting(label.flow)))

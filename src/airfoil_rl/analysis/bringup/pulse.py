@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import Values, all_readings_pa, good_readings_pa
-from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.config.settings import Config
 from airfoil_rl.rig.hardware.devices import Finding
 from airfoil_rl.storage.episode import Episode
+from airfoil_rl.task.remedies import remedies
 
 BASELINE_S = 0.3
 LEAST_CHANGE_CP = 0.05

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from airfoil_rl.analysis.bringup.channels import Values
-from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.figures import COLOURS, MUTED, add_legend, house_style, new_figure
 from airfoil_rl.config.settings import Config
+from airfoil_rl.task.remedies import remedies
 
 GAIN_TOLERANCE = 0.02
 

@@ -11,18 +11,17 @@ from itertools import pairwise
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import PITOT, Values, all_readings_pa, channel_names
-from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.config.settings import Config
 from airfoil_rl.rig.hardware.devices import Finding
 from airfoil_rl.task.advice import CLEAR_SIGNAL
-from airfoil_rl.task.flow_check import HIGHEST_CP, LIFTING_DEG, LOWEST_CP
+from airfoil_rl.task.flow_check import HIGHEST_CP, LIFTING_DEG, LOWEST_CP, LOWEST_REAR_CP, REAR_X
 from airfoil_rl.task.misreading import misreading
+from airfoil_rl.task.remedies import remedies
 from airfoil_rl.task.rows import Rows
 
 Range = tuple[float, float] | None
 
 # Behind the suction peak, even attached flow stays above this. Ten times a stall's Cp does not.
-REAR_X, LOWEST_REAR_CP = 0.35, -3
 # Attached flow sucks this hard at the front taps.
 STRONGEST_SUCTION_CP = -2
 WIDEST_RANGE_Q = 100

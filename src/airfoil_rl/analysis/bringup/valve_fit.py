@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from airfoil_rl.analysis.bringup.channels import Values
-from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.figures import COLOURS, add_legend, house_style, new_figure
 from airfoil_rl.config.calibration import ValveCurve
 from airfoil_rl.config.flow import cmu_per_mps2
@@ -14,6 +13,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.calibration import curve_shortfall
 from airfoil_rl.storage.valve_table import Sweep
+from airfoil_rl.task.remedies import remedies
 
 # The share of the full speed below which the valve counts as shut.
 SHUT_SHARE = 0.05

@@ -15,7 +15,6 @@ from airfoil_rl.config.settings import SETTLING_S, Config
 from airfoil_rl.config.task import ContinuousReward, DiscreteReward
 from airfoil_rl.errors import StorageError
 from airfoil_rl.storage.episode import Episode, Label, Note
-from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import (
@@ -154,7 +153,7 @@ class RunDigest:
         self._best_version: int | None = None
         for path in folder.episode_paths():
             try:
-                self._add(path, read_episode(path, weights=False))
+                self._add(path, folder.read(path))
             except StorageError as error:
                 self.damage.append(str(error))
         if folder.best_policy_path.exists():
@@ -204,7 +203,7 @@ class RunDigest:
         self._add_timing(episode.active, config.rig.simulated)
         if entry.counts and label.kind in RESULT_KINDS:
             controller = json.dumps(label.controller)
-            trial = Trial(label.kind, controller, config.model_dump_json(), label.flow, config)
+            trial = Trial(label.kind, controller, config.identity, label.flow, config)
             pool = self.pools[trial]
             pool.entries.append(entry)
             if isinstance(config.reward, ContinuousReward):

@@ -170,6 +170,7 @@ class HardwareRig(Rig):
         is_shut = False
         try:
             self._valve = self._drivers.valve(self._settings.valve)
+            self.valve_name = self._valve.name
             retry(lambda: shut_once(self._valve), until)
             is_shut = True
             retry(lambda: self._start(self._valve), until)

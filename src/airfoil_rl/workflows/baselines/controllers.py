@@ -10,7 +10,7 @@ from airfoil_rl.config.settings import Config
 from airfoil_rl.config.task import ContinuousReward
 from airfoil_rl.controllers import classical
 from airfoil_rl.controllers.base import Controller
-from airfoil_rl.errors import ConfigError
+from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.run_folder import RunFolder
@@ -111,7 +111,10 @@ def _best_policys_episode(folder: Path, config: Config) -> tuple[Path, Episode]:
     for path in reversed(run.episode_paths()):
         if not path.stem.endswith(("-test", "-evaluate")):
             continue
-        episode = read_episode(path, weights=False)
+        try:
+            episode = run.read(path)
+        except StorageError:
+            continue
         if episode.label.controller.get("version") == version and _is_whole(episode):
             if episode.label.flow == config.flow:
                 return path, episode

@@ -10,7 +10,6 @@ import numpy as np
 from airfoil_rl.analysis.bringup import taps
 from airfoil_rl.analysis.bringup.channels import FEWEST_SAMPLES, PITOT, Values, all_readings_pa
 from airfoil_rl.analysis.bringup.pulse import PulseResponse, pulse_findings, pulse_response
-from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.bringup.timing import Timing, timing_findings
 from airfoil_rl.analysis.bringup.wind import wind_sign
 from airfoil_rl.config.calibration import Calibration
@@ -26,6 +25,7 @@ from airfoil_rl.rig.opening import claim_rig
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.flow_check import stale_zero
+from airfoil_rl.task.remedies import remedies
 from airfoil_rl.task.rows import Rows
 from airfoil_rl.workflows.bench import open_bench
 from airfoil_rl.workflows.bringup.bench import check_duration

@@ -7,7 +7,6 @@ from typing import Protocol
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import good_readings_pa
-from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.bringup.wind import SIGNIFICANT, wind_sign
 from airfoil_rl.config.settings import Config
 from airfoil_rl.config.sim import SimSettings, SimValve
@@ -17,6 +16,7 @@ from airfoil_rl.rig.limits import Limiter
 from airfoil_rl.rig.sim.valve import Valve
 from airfoil_rl.storage.tables import write_csv
 from airfoil_rl.storage.valve_table import Point, Sweep
+from airfoil_rl.task.remedies import remedies
 from airfoil_rl.task.rows import Rows
 from airfoil_rl.workflows.bench import Bench
 from airfoil_rl.workflows.bringup.bench import run_wind_off

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from airfoil_rl.analysis.bringup.channels import PITOT, Values, channel_names, good_readings_pa
-from airfoil_rl.analysis.bringup.remedies import remedies
 from airfoil_rl.analysis.bringup.wind import unsteadiness, wind_sign
 from airfoil_rl.config.calibration import Zero
 from airfoil_rl.config.loading import ConfigSource, load_config
@@ -16,6 +15,7 @@ from airfoil_rl.controllers.classical import Steady
 from airfoil_rl.errors import RigError
 from airfoil_rl.rig.calibration import wiring_digest, zero_mismatch
 from airfoil_rl.storage.calibration_file import CalibrationFile
+from airfoil_rl.task.remedies import remedies
 from airfoil_rl.task.rows import Rows
 from airfoil_rl.workflows.bringup.bench import check_duration, open_raw_bench, run_wind_off
 from airfoil_rl.workflows.operator import Operator

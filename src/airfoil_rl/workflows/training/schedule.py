@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
-from airfoil_rl.workflows.training.best_policy import BestPolicyTracker
 
 
 class Step(NamedTuple):
@@ -45,6 +44,3 @@ def steps_left(config: Config, finished_kinds: Sequence[str]) -> list[Step]:
     while tests_since and at < len(steps) and steps[at].kind == "test":
         at, tests_since = at + 1, tests_since - 1
     return steps[at:]
-
-
-Contest = BestPolicyTracker

@@ -52,8 +52,8 @@ def _on_hardware(rig: HardwareSettings) -> Remedies:
         wrong_size=f"Check {scale}, and flow.speed_mps.",
         wrong_order="Check each tap's `x_over_c`, then look for swapped tubes, or a leak in the "
         "first.",
-        no_wind=f"Start the tunnel, or check with --wind-off. If it runs, check {scale}, then the "
-        "tubes.",
+        no_wind=f"The wind is probably off. If the fan runs, check {scale}, then the tubes, and "
+        "that the zero was taken with the wind off.",
         dead_tap="Its tube is off, blocked or split.",
         weak_tap="Its tube may leak.",
         smooth_tap="Its tube may be pinched.",
