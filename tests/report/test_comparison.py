@@ -41,7 +41,8 @@ def test_seeds_form_a_group_with_an_interval_over_seeds(tmp_path):
 
 def test_a_copy_or_another_setting_is_no_further_seed(tmp_path):
     MadeUpRun(tmp_path / "a").log("test")
-    shutil.copytree(tmp_path / "a", tmp_path / "b")
+    shutil.copytree(tmp_path / "a", tmp_path / "a copy")
+    MadeUpRun(tmp_path / "b").log("test")
     MadeUpRun(tmp_path / "c", {"seed": 1, "reward.air_penalty": 0.02}).log("test")
     assert columns(results(tmp_path), "group", "seeds") == [("A", 1), ("B", 1), ("C", 1)]
 

@@ -5,9 +5,11 @@ from contextlib import suppress
 
 import pytest
 from support.kills import contents, remains_of
+from typer.testing import CliRunner
 
 import airfoil_rl
 from airfoil_rl.analysis.report.folder import report_folder
+from airfoil_rl.cli.app import app
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.new_files import check_new, new_files, write_new
 from airfoil_rl.storage.policies import load_policy
@@ -84,6 +86,17 @@ def test_new_files_can_be_written_again_until_all_are_there(tmp_path):
         last = lab / "out/twin.yaml"
         if not (last.exists() and last.read_bytes()):
             write(lab)
+            assert contents(lab) == contents(tmp_path / "live")
+
+
+def test_a_replay_can_be_repeated_until_its_last_file_is_there(trained, tmp_path):
+    def replay(lab):
+        words = ["replay", trained.run, "--episodes", "1,2", "--ticks", lab, "--csv", lab / "a.csv"]
+        assert CliRunner().invoke(app, list(map(str, words))).exit_code == 0
+
+    for lab in remains_of(replay, tmp_path):
+        if not ((lab / "a.csv").exists() and (lab / "a.csv").read_bytes()):
+            replay(lab)
             assert contents(lab) == contents(tmp_path / "live")
 
 

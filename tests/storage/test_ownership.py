@@ -16,6 +16,7 @@ from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.workflows.report import compare
 from airfoil_rl.workflows.training.borrowing import borrow
 from airfoil_rl.workflows.twin.logs import gather
 
@@ -93,6 +94,24 @@ def test_copies_and_other_runs_files_are_named_and_left_out(twins, tmp_path, ori
     assert contents(run) | {Path(".lock"): b""} == before | {Path(".lock"): b""}
     airfoil_rl.resume(run, overrides=LONGER)
     assert read(run)[0] == [1, 2, 7, 8]
+
+
+def test_a_report_names_copies_and_counts_none(twins, run):
+    stranger = planted(twins[1] / "episodes/000002-test.h5", run, 3)
+    comparison = compare(twins[0], run)
+    assert sum(len(each.entries) for each in comparison.runs) == 2
+    said = " ".join(comparison.left_out)
+    assert f"{stranger} is from another run" in said and "is a copy of" in said
+
+
+def test_another_runs_policy_is_not_evaluated_as_this_runs(twins, run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    best = shutil.copy(twins[1] / "policies/best.h5", run / "policies")
+    with pytest.raises(StorageError, match="from another run"):
+        airfoil_rl.evaluate(run)
+    assert airfoil_rl.evaluate(best, episodes=1)[0].run.resolve() != run
+    airfoil_rl.resume(run)
+    assert airfoil_rl.evaluate(run, episodes=1)[0].run == run
 
 
 def test_a_copied_run_is_not_used_twice(twins, run):

@@ -126,6 +126,7 @@ def test_no_fault_in_a_file_gives_a_traceback(run, name, count):
     ("name", "make", "cause"),
     [
         ("volts", lambda _, __, old: old[:1], "shape"),
+        ("policy/bias_0", lambda _, __, old: old[:, None], "do not fit"),
         ("cp", filled(np.nan), "impossible"),
         ("valid", filled(7), "neither"),
         ("lead_in", lambda _, __, old: np.zeros(len(old), [("tick", "i8")]), "lacks columns"),

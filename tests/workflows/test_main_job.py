@@ -181,7 +181,7 @@ def test_a_run_killed_before_its_first_checkpoint_resumes_from_its_init_policy(t
     out = tmp_path / "run"
     words = ["train", "--config", "aoa16.yaml", "--init", trained.run, "--out", out, *sets(SHORT)]
     with subprocess.Popen([COMMAND, *map(str, words)], stdout=subprocess.DEVNULL) as process:
-        wait_until((out / "borrowed/sources.txt").exists)
+        wait_until((out / "config.yaml").exists)
         process.kill()
     assert not (out / "learner.h5").exists()
     airfoil_rl.resume(out)

@@ -44,7 +44,7 @@ def test_any_schedule_has_few_changes_and_resumes_from_any_point(count, rounds, 
 def a_test(version, attached, command, aoa_deg=16, problem=None):
     return SimpleNamespace(
         policy=SimpleNamespace(version=version),
-        label=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg)),
+        label=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg), config=Config()),
         metrics=Metrics(attached, command, mean_reward=attached - 0.05 * command, problem=problem),
     )
 
@@ -57,7 +57,7 @@ def test_the_best_policy_survives_a_collapse_and_a_good_one_beats_a_wasteful_one
 
 
 def test_over_several_conditions_the_worst_one_decides():
-    tracker = BestPolicyTracker(Config())
+    tracker = BestPolicyTracker(config_with((15, 17)))
     for test in (a_test(1, 0.99, 0.3, 15), a_test(1, 0.97, 0.3, 17)):
         assert tracker.enter(test)
     for test in (a_test(2, 1, 0.1, 15), a_test(2, 0.96, 0.3, 17)):

@@ -71,8 +71,8 @@ def replay(
     # A mistake in it need not wait for the slow imports below.
     settings = load_config(config) if config else None
 
-    from airfoil_rl.storage.new_files import check_new
-    from airfoil_rl.storage.tables import write_csv
+    from airfoil_rl.storage.new_files import check_new, new_files
+    from airfoil_rl.storage.tables import csv_bytes
     from airfoil_rl.workflows import replay as workflow
     from airfoil_rl.workflows.episode_choice import choose_episodes
     from airfoil_rl.workflows.replay_files import write_plot, write_ticks
@@ -91,34 +91,35 @@ def replay(
     records: list[dict[str, Any]] = []
     rewards = []
     damaged: list[StorageError] = []
-    for review in workflow.review(
-        run,
-        PAPER_CONFIG if paper else settings,
-        overrides=sets or (),
-        episodes=numbers,
-        kinds=kinds,
-        policy=policy,
-        verify=verify,
-        on_damage=damaged.append,
-    ):
-        if not records:
-            _introduce(run, config, len(chosen), review.episode.label.config, to_stderr=as_json)
-        records.append(review.as_dict())
-        if (reward := review.episode.label.config.reward) not in rewards:
-            rewards.append(reward)
-        for folder, suffix, write in outputs if len(review.episode.active) else ():
-            write(review, folder / (review.path.stem + suffix))
-        if play:
-            from airfoil_rl.cli.views import view_for
+    with new_files() as write_new:
+        for review in workflow.review(
+            run,
+            PAPER_CONFIG if paper else settings,
+            overrides=sets or (),
+            episodes=numbers,
+            kinds=kinds,
+            policy=policy,
+            verify=verify,
+            on_damage=damaged.append,
+        ):
+            if not records:
+                _introduce(run, config, len(chosen), review.episode.label.config, to_stderr=as_json)
+            records.append(review.as_dict())
+            if (reward := review.episode.label.config.reward) not in rewards:
+                rewards.append(reward)
+            for folder, suffix, write in outputs if len(review.episode.active) else ():
+                write(review, folder / (review.path.stem + suffix), write_new)
+            if play:
+                from airfoil_rl.cli.views import view_for
 
-            workflow.play_back([review.episode], run, view_for(to_stderr=as_json), pace)
+                workflow.play_back([review.episode], run, view_for(to_stderr=as_json), pace)
+        if csv and records:
+            write_new({csv: csv_bytes(records)})
 
     if not records:
         raise StorageError("; ".join([f"{run} has no readable episode", *map(str, damaged[:1])]))
     _remark(records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
     _show(records, damaged, as_json=as_json)
-    if csv:
-        write_csv(csv, records)
     for written in filter(None, dict.fromkeys((csv, ticks, plots))):
         typer.echo(f"Wrote {written}.", err=as_json)
     _conclude(run, _verification(records, len(damaged)) if verify else None, to_stderr=as_json)

@@ -57,8 +57,13 @@ def read_policy(group: h5py.Group) -> Policy:
     levels = tuple(group["levels_volts"][()].tolist()) if "levels_volts" in group else ()
     widths = [task.observation_size, *(bias.size for _, bias in layers)]
     shapes_fit = [weight.shape for weight, _ in layers] == list(pairwise(widths))
+    shapes_fit &= bool(layers) and all(bias.ndim == 1 for _, bias in layers)
     if not shapes_fit or widths[-1] != max(len(levels), 1):
         raise ValueError("its layers do not fit its task")
     if not all(np.isfinite(array).all() for layer in layers for array in layer):
         raise ValueError("its weights are not finite")
-    return Policy(task, layers, int(group.attrs["version"]), levels)
+    if not all(0 <= level <= task.max_volts for level in levels):
+        raise ValueError("its levels are beyond its full command")
+    if not 0 <= (version := int(group.attrs["version"])) < 2**31:
+        raise ValueError("its version is impossible")
+    return Policy(task, layers, version, levels)

@@ -8,6 +8,7 @@ from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.storage.identity import ForeignFileError
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import without_plugin
@@ -47,13 +48,26 @@ def find_policy(run_or_policy: Path | str) -> FoundPolicy:
             last = run.last_policy_path
             hint = f"; its untested last one is {last}" if last.exists() else ""
             raise StorageError(f"{run.path} has no best policy, since no test has chosen one{hint}")
+        if not _is_own(run, path):
+            raise StorageError(
+                f"{path} is from another run. To use it, name that file; `train --resume` puts "
+                "this run's own best policy back"
+            )
     else:
         run = RunFolder(path.resolve().parent.parent)
     policy, config, simulated = load_policy(path)
-    if run.is_run and path.resolve().parent.name == "policies":
+    if run.is_run and path.resolve().parent.name == "policies" and _is_own(run, path):
         return FoundPolicy(policy, path, without_plugin(run.config()), run, simulated)
     config = with_files_followed(config, path)
     return FoundPolicy(policy, path, without_plugin(config), None, simulated)
+
+
+def _is_own(run: RunFolder, path: Path) -> bool:
+    try:
+        run.check_own(path, "policy")
+    except ForeignFileError:
+        return False
+    return True
 
 
 def check_fit(policy: Policy, config: Config) -> None:

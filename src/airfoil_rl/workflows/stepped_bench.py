@@ -17,6 +17,7 @@ from airfoil_rl.controllers.remote import Action, RemoteController
 from airfoil_rl.errors import AirfoilError
 from airfoil_rl.runtime.learner import FEED_S
 from airfoil_rl.storage.episode import Episode
+from airfoil_rl.storage.identity import id_named_in
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Rows, Stage, latest, row_dtype
 from airfoil_rl.workflows.bench import Bench, open_bench
@@ -53,7 +54,7 @@ class SteppedBench:
         self._kept_rows = config.task.history_ticks + 2
         self._opened = ExitStack()
         self._bench: Bench | None = None
-        self._made_run = False
+        self._run_id = ""
         self._lock = threading.RLock()
         self._left_s = 0.0
         self._failure: Exception | None = None
@@ -128,7 +129,7 @@ class SteppedBench:
         path, config = self.run_path, self._config
         folder = (
             RunFolder(path).hold()
-            if path and self._made_run and RunFolder(path).is_run
+            if path and self._run_id and id_named_in(path) == self._run_id
             else RunFolder.create(path, config, KIND)
         )
         opening = open_bench(
@@ -140,7 +141,7 @@ class SteppedBench:
             catch_signals=False,
         )
         self._bench = bench = self._opened.enter_context(opening)
-        self.run_path, self._made_run = bench.run.path.resolve(), True
+        self.run_path, self._run_id = bench.run.path.resolve(), bench.run.run_id
         for warning in bench.status.warnings:
             warnings.warn(warning, stacklevel=1)
         if self.realtime:

@@ -14,7 +14,6 @@ from platformdirs import user_state_path
 from airfoil_rl.config.flow import Flow
 from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import StorageError
-from airfoil_rl.storage.episode_file import read_label
 from airfoil_rl.storage.files import write_atomically
 from airfoil_rl.storage.run_folder import RunFolder
 
@@ -22,7 +21,7 @@ from airfoil_rl.storage.run_folder import RunFolder
 class TunnelSetting:
     """With no record of the rig, the config that the operator gave stands as their word."""
 
-    def __init__(self, config: Config, earlier_run: RunFolder | None) -> None:
+    def __init__(self, config: Config, earlier_run: RunFolder) -> None:
         # The folder is part of the name, since two labs' rigs can have the same port.
         rig = json.dumps([config.rig.devices, str(Path.cwd())])
         name = hashlib.sha256(rig.encode()).hexdigest()[:16]
@@ -30,9 +29,9 @@ class TunnelSetting:
         records = [(0.0, _setting(config.flow))]
         with suppress(OSError, ValueError):
             records.append((self._path.stat().st_mtime, json.loads(self._path.read_bytes())))
-        for path in earlier_run.episode_paths()[-1:] if earlier_run else ():
+        for path in earlier_run.episode_paths()[-1:]:
             with suppress(ValueError, StorageError):
-                label = read_label(path)
+                label = earlier_run.read(path).label
                 if label.config.rig.devices == config.rig.devices:
                     began_s = datetime.fromisoformat(label.started_at).timestamp()
                     records.append((began_s, _setting(label.flow)))

@@ -158,6 +158,7 @@ class RunDigest:
                 self.damage.append(str(error))
         if folder.best_policy_path.exists():
             try:
+                folder.check_own(folder.best_policy_path, "policy")
                 self._best_version = load_policy(folder.best_policy_path)[0].version
             except StorageError as error:
                 self.damage.append(str(error))
@@ -214,7 +215,10 @@ class RunDigest:
         rows = rows[rows["skipped"] == 0]
         # The virtual clock takes no time at all.
         if any((rows[name] > 0).any() for name in TIMED_COLUMNS):
-            counts = [np.histogram(rows[name].clip(0), TIMING_EDGES_S)[0] for name in TIMED_COLUMNS]
+            counts = [
+                np.histogram(rows[name].clip(0, TIMING_EDGES_S[-1]), TIMING_EDGES_S)[0]
+                for name in TIMED_COLUMNS
+            ]
             self.timing[simulated] = self.timing.get(simulated, 0) + np.array(counts)
 
 
