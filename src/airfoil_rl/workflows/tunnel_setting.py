@@ -21,7 +21,7 @@ from airfoil_rl.storage.run_folder import RunFolder
 class TunnelSetting:
     """With no record of the rig, the config that the operator gave stands as their word."""
 
-    def __init__(self, config: Config, earlier_run: RunFolder) -> None:
+    def __init__(self, config: Config, earlier_run: RunFolder | None) -> None:
         # The folder is part of the name, since two labs' rigs can have the same port.
         rig = json.dumps([config.rig.devices, str(Path.cwd())])
         name = hashlib.sha256(rig.encode()).hexdigest()[:16]
@@ -29,12 +29,8 @@ class TunnelSetting:
         records = [(0.0, _setting(config.flow))]
         with suppress(OSError, ValueError):
             records.append((self._path.stat().st_mtime, json.loads(self._path.read_bytes())))
-        for path in earlier_run.episode_paths()[-1:]:
-            with suppress(ValueError, StorageError):
-                label = earlier_run.read(path).label
-                if label.config.rig.devices == config.rig.devices:
-                    began_s = datetime.fromisoformat(label.started_at).timestamp()
-                    records.append((began_s, _setting(label.flow)))
+        if earlier_run:
+            records += _last_logged(earlier_run, config)
         self._setting = max(records, key=lambda record: record[0])[1]
 
     def is_at(self, flow: Flow) -> bool:
@@ -47,6 +43,15 @@ class TunnelSetting:
         with suppress(OSError, StorageError):
             self._path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self._path, json.dumps(self._setting).encode())
+
+
+def _last_logged(run: RunFolder, config: Config) -> list[tuple[float, list[float]]]:
+    """The time and setting of the run's last episode, if that ran on the same devices."""
+    with suppress(IndexError, ValueError, StorageError):
+        last = run.read(run.episode_paths()[-1]).label
+        if last.config.rig.devices == config.rig.devices:
+            return [(datetime.fromisoformat(last.started_at).timestamp(), _setting(last.flow))]
+    return []
 
 
 def _setting(flow: Flow) -> list[float]:
