@@ -26,7 +26,7 @@ from urllib.parse import urlsplit
 from reporting import Row, options, report
 
 import airfoil_rl
-from airfoil_rl.workflows.replay import review
+from airfoil_rl.logs.replay import review
 
 COMMAND = str(Path(sys.executable).with_name("airfoil-rl"))
 SIM = "aoa16.yaml"

@@ -22,10 +22,10 @@ from reporting import Row, options, report
 
 import airfoil_rl
 from airfoil_rl.config.loading import dump_config, load_config
-from airfoil_rl.config.settings import Config
-from airfoil_rl.rig.sim.emulation.bench import Event
-from airfoil_rl.rig.sim.emulation.emulator import Emulator
+from airfoil_rl.emulation.emulator import Emulator
+from airfoil_rl.emulation.tunnel import Event
 from airfoil_rl.runtime.clock import ask_for_priority
+from airfoil_rl.settings import Config
 
 OURS = {"ours": (100, 600), "ours-1khz": (1000, 120)}
 PEERS = ["SB3", "SB3-lightest", "SBX", "SBX-lightest"]
@@ -84,7 +84,7 @@ def ours(rate_hz: float, duration_s: float) -> tuple[Row, dict[str, object]]:
         assert command.returncode == 0
         last_words = command.stdout.read().decode().splitlines()[-3:-1]
         # The first few exchanges open the rig, and the last ones confirm it shut.
-        row = seen_by_device(emulator.bench.events[20:-20], rate_hz)
+        row = seen_by_device(emulator.tunnel.events[20:-20], rate_hz)
         episodes = airfoil_rl.replay(Path(folder, "run"))
     memory = [sample for sample in memory if len(sample) == 3]
     ticks = sum(each.metrics.ticks for each in episodes)
@@ -111,7 +111,7 @@ def peer(name: str) -> Row:
     config = load_config("aoa16.yaml", {"loop.episode_s": 2 * PEER_S})
     with device(config) as emulator, ProcessPoolExecutor(1, get_context("spawn")) as process:
         process.submit(drive_with_peer, name, emulator.config).result()
-        events = emulator.bench.events[-2 * config.loop.ticks(PEER_S) :]
+        events = emulator.tunnel.events[-2 * config.loop.ticks(PEER_S) :]
     return seen_by_device(events, config.loop.rate_hz)
 
 

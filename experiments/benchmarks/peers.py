@@ -15,12 +15,12 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.learning.scaling import Scaling
 from airfoil_rl.rig.opening import open_rig
 from airfoil_rl.runtime.clock import WallClock
 from airfoil_rl.runtime.learner import FEED_S
+from airfoil_rl.settings import Config
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Floats, row_dtype

@@ -13,7 +13,7 @@ from trials import trial
 from airfoil_rl import evaluate, load_config, train
 from airfoil_rl.controllers.classical import Pulsed
 from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, Metrics
-from airfoil_rl.workflows.training.course import TrainResult
+from airfoil_rl.training.training_loop import TrainResult
 
 LONGEST_PERIOD_TICKS = 20
 PULSE_VOLTS = (5.0, 4.5, 4.0, 3.5)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.learning.online import OnlineLearner
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.task.rows import Rows, Stage
 

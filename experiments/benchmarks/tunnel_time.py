@@ -17,12 +17,12 @@ from snapshots import SnapshotLearner
 from trials import is_good
 
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.exploration import ExploringController
 from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.runtime.episode_runner import derive_seed, flow_needed_s, open_runner
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import derive_seed, flow_needed_s, open_bench
 
 LIMIT_S = 30
 TUNED_ON = ["long-tubes", "weak-jet"]
@@ -35,22 +35,22 @@ def ours(config: Config, realtime: bool = False) -> Policies:
         folder, seconds = Path(name), 0
         run = RunFolder.create(folder / "run", config, "train")
         learner = partial(SnapshotLearner, config, folder)
-        with open_bench(config, run, realtime=realtime, learner=learner) as bench:
-            policy = bench.session.checkpoint(None)
+        with open_runner(config, run, realtime=realtime, learner=learner) as runner:
+            policy = runner.session.checkpoint(None)
             for episode in count():
                 explored_s = episode * config.loop.episode_s
                 seed = derive_seed(config.seed, episode)
                 taps = config.rig.tap_positions
                 explorer = ExploringController(policy, taps, config.agent, explored_s, seed)
-                bench.begin(explorer, "train", learn=True, explored_s=explored_s)
+                runner.begin(explorer, "train", learn=True, explored_s=explored_s)
                 ended = None
                 while not ended:
-                    _, ended = bench.advance()
+                    _, ended = runner.advance()
                     # On the wall clock, scoring waits for the episode's end, to disturb nothing.
                     while (ended or not realtime) and (folder / f"{seconds + 1}.h5").exists():
                         seconds += 1
                         yield load_policy(folder / f"{seconds}.h5").policy
-                policy = bench.session.checkpoint(None)
+                policy = runner.session.checkpoint(None)
 
 
 def theirs(peer: str, tuned: bool, config: Config) -> Policies:

@@ -13,10 +13,10 @@ import torch
 from reporting import options, report, spread
 
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.settings import Config
 from airfoil_rl.learning.buffer import Transitions
 from airfoil_rl.learning.compiler import Compiled
 from airfoil_rl.learning.online import OnlineLearner
+from airfoil_rl.settings import Config
 
 CASES = {
     "64": {"hidden": [64, 64], "batch_size": 128, "layer_norm": False},

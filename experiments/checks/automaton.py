@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from airfoil_rl.workflows.baselines.baseline import BaselineResult, baseline
+from airfoil_rl.baselines.baseline import BaselineResult, baseline
 
 MOST_COMMAND_RATIO = 1.25
 MOST_TIME_SHARE = 1 / 3

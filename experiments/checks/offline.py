@@ -19,8 +19,8 @@ import onnxruntime
 import airfoil_rl
 from airfoil_rl.cli.output import in_words
 from airfoil_rl.gym import AirfoilEnv
+from airfoil_rl.policies.export import export
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.workflows.export import export
 
 COMMAND = str(Path(sys.executable).with_name("airfoil-rl"))
 TD3_STEPS = 3000

@@ -17,8 +17,8 @@ import numpy as np
 
 from airfoil_rl import AirfoilError, evaluate, load_config, train
 from airfoil_rl.config.loading import BUNDLED
-from airfoil_rl.config.settings import Config
-from airfoil_rl.workflows.twin.identify import identify
+from airfoil_rl.settings import Config
+from airfoil_rl.twin.identify import identify
 
 RIGS = [*sorted(path.name for path in BUNDLED.glob("rig-*.yaml")), "aoa16.yaml"]
 PERTURBED = {

@@ -17,12 +17,12 @@ from airfoil_rl.analysis.figures import (
     house_style,
     new_figure,
 )
-from airfoil_rl.analysis.report.chart import label_axis
-from airfoil_rl.analysis.report.learning import learning_curve
 from airfoil_rl.analysis.traces import episode_time_s
+from airfoil_rl.reports.chart import label_axis
+from airfoil_rl.reports.learning import learning_curve
+from airfoil_rl.reports.report import compare
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, GOOD_COMMAND_FRACTION
-from airfoil_rl.workflows.report import compare
 
 STUDY = "commands Ca 0.010"
 METHOD_COLOURS = {"paper": COLOURS[1], "ours": COLOURS[0]}
@@ -65,9 +65,12 @@ def _draw_learning(panels: Sequence[Axes], run: Path, method: str) -> None:
 
 
 def _draw_policy(cp_axes: Axes, volts_axes: Axes, run: Path) -> None:
-    episode = next(each for each in RunFolder(run).episodes() if each.label.kind == "evaluate")
-    time_s, reward = episode_time_s(episode), episode.label.config.reward
-    cp, colour = episode.rows["cp"][:, episode.label.taps.index(reward.tap)], METHOD_COLOURS["ours"]
+    episode = next(each for each in RunFolder(run).episodes() if each.metadata.kind == "evaluate")
+    time_s, reward = episode_time_s(episode), episode.metadata.config.reward
+    cp, colour = (
+        episode.rows["cp"][:, episode.metadata.taps.index(reward.tap)],
+        METHOD_COLOURS["ours"],
+    )
     cp_axes.plot(time_s, cp, color=colour, linewidth=1.1)
     cp_axes.axhline(reward.threshold_cp, color=INK, ls="--", lw=0.8, label="attached above this")
     cp_axes.set(title="Our first seed's policy, switched on", ylabel=f"Cp at x/c {reward.tap:g}")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from airfoil_rl.analysis.spectra import amplitude_spectrum, f_plus
-from airfoil_rl.config.settings import SETTLING_S
+from airfoil_rl.settings import SETTLING_S
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
 
@@ -58,8 +58,8 @@ QUANTITIES = {
 
 def step_values(episode: Episode) -> Values:
     """Of steady blowing that follows a long rest."""
-    config = episode.label.config
-    cp = episode.rows["cp"][:, episode.label.taps.index(config.reward.tap)]
+    config = episode.metadata.config
+    cp = episode.rows["cp"][:, episode.metadata.taps.index(config.reward.tap)]
     settling, step = config.loop.ticks(STEP_SETTLING_S), episode.lead_in_ticks
     return {"cp_before": cp[settling:step].mean(), "cp_after": cp[step + settling :].mean()}
 
@@ -67,11 +67,11 @@ def step_values(episode: Episode) -> Values:
 def run_values(run: Path) -> dict[str, Values]:
     """For each condition at which the run's best policy was evaluated."""
     episodes = [episode for episode in RunFolder.existing(run).episodes() if episode.complete]
-    home = episodes[0].label.flow
+    home = episodes[0].metadata.flow
     fresh = defaultdict(list)
     for episode in episodes:
-        if episode.label.kind == "evaluate":
-            flow = episode.label.flow
+        if episode.metadata.kind == "evaluate":
+            flow = episode.metadata.flow
             fresh[AS_TRAINED if flow == home else str(flow)].append(episode)
     values = {condition: policy_values(each) for condition, each in fresh.items()}
     for each in values.values():
@@ -82,9 +82,9 @@ def run_values(run: Path) -> dict[str, Values]:
 
 
 def policy_values(episodes: list[Episode]) -> Values:
-    label, config = episodes[0].label, episodes[0].label.config
+    metadata, config = episodes[0].metadata, episodes[0].metadata.config
     rows = np.concatenate([each.active[config.loop.ticks(SETTLING_S) :] for each in episodes])
-    volts, cp = rows["volts"], rows["cp"][:, label.taps.index(config.reward.tap)]
+    volts, cp = rows["volts"], rows["cp"][:, metadata.taps.index(config.reward.tap)]
     metrics = pooled_metrics(episodes)
     peak = amplitude_spectrum(volts, config.loop.rate_hz, SEGMENT_S).peak
     peak_hz, peak_share = math.nan, 0.0
@@ -98,7 +98,7 @@ def policy_values(episodes: list[Episode]) -> Values:
         "mean_volts": volts.mean(),
         "low_volts": np.percentile(volts, 5),
         "high_volts": np.percentile(volts, 95),
-        "f_plus": f_plus(peak_hz, config.wing.chord_m, label.flow.speed_mps),
+        "f_plus": f_plus(peak_hz, config.wing.chord_m, metadata.flow.speed_mps),
         "peak_share": peak_share,
         "low_cp": np.percentile(cp, 5),
         "cp_deviation": cp.std(),
@@ -108,13 +108,13 @@ def policy_values(episodes: list[Episode]) -> Values:
 
 def learning_values(episodes: Sequence[Episode]) -> Values:
     """Times are exploring flow, as in the paper, where 60 episodes are 300 s."""
-    exploring = [episode.metrics for episode in episodes if episode.label.kind == "train"]
-    tests = [episode for episode in episodes if episode.label.kind == "test"]
+    exploring = [episode.metrics for episode in episodes if episode.metadata.kind == "train"]
+    tests = [episode for episode in episodes if episode.metadata.kind == "test"]
     rewards = np.array([test.metrics.mean_reward for test in tests])
-    good_s = (test.label.explored_s for test in tests if test.metrics.good)
+    good_s = (test.metadata.explored_s for test in tests if test.metrics.good)
     return {
         "shut_episodes": sum((each.command_fraction or 0) < NEARLY_SHUT for each in exploring),
-        "best_s": tests[rewards.argmax()].label.explored_s,
+        "best_s": tests[rewards.argmax()].metadata.explored_s,
         "good_s": min(good_s, default=math.inf),
         "decline": rewards.max() - rewards[-1],
     }

@@ -14,12 +14,12 @@ from findings import METHODS, STEP, Outcomes, table
 from headline import draw_headline
 from quantities import AS_TRAINED, Values, run_values, step_values
 
+from airfoil_rl.baselines.baseline import baseline
 from airfoil_rl.errors import AirfoilError
 from airfoil_rl.storage.files import write_atomically
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.storage.tables import write_csv
-from airfoil_rl.workflows.baselines.baseline import baseline
-from airfoil_rl.workflows.sweeps.sweep import sweep
+from airfoil_rl.sweeps.sweep import sweep
 
 STUDIES = Path(__file__).with_name("studies.yaml")
 DOCS = Path(__file__).resolve().parents[2] / "docs"

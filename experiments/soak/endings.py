@@ -24,8 +24,8 @@ from support.command import wait_until
 from support.emulation import emulated_rig
 from support.live_run import ENDINGS, LiveRun, blowing_policy, live_run
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.runtime.control_process import UNWATCHED_S
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.run_folder import RunFolder
 
 LIMITS = Config().limits
@@ -56,19 +56,19 @@ def blowing(protocol: str) -> Iterator[tuple[Any, LiveRun]]:
 def shut_after_s(protocol: str, strike: Strike, rng: random.Random) -> float:
     with blowing(protocol) as (rig, run):
         time.sleep(rng.uniform(0.02, 0.1))
-        assert rig.bench.volts > 0, f"the run ended by itself: {run.end()[1]}"
+        assert rig.tunnel.volts > 0, f"the run ended by itself: {run.end()[1]}"
         struck_s = time.monotonic()
         strike(rig, run)
         status, _ = run.end()
-        assert status != 0 and rig.bench.volts == 0
-        events = rig.bench.events
+        assert status != 0 and rig.tunnel.volts == 0
+        events = rig.tunnel.events
     last_open = max(index for index, event in enumerate(events) if event.volts > 0)
     return float(events[last_open + 1].time_s - struck_s)
 
 
 def freeze_the_command(rig: Any, run: LiveRun) -> None:
     run.send("command", signal.SIGSTOP)
-    wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+    wait_until(lambda: rig.tunnel.volts == 0, "the valve to shut")
     run.send("command", signal.SIGCONT)
 
 
@@ -127,8 +127,8 @@ def lost_in_a_kill_s(rng: random.Random) -> tuple[int, float]:
             time.sleep(rng.uniform(0, 2))
             run.send("group", signal.SIGKILL)
             run.end()
-            assert rig.bench.volts == 0
-            seen = sum(each.kind == "write" and each.volts > 0.01 for each in rig.bench.events)
+            assert rig.tunnel.volts == 0
+            seen = sum(each.kind == "write" and each.volts > 0.01 for each in rig.tunnel.events)
         episodes = list(RunFolder(out).episodes())
     logged = sum(
         ((each.rows["volts"] > 0.01) & (each.rows["skipped"] == 0)).sum() for each in episodes

@@ -35,10 +35,10 @@ def soak(link: str, overrides: list[str], folder: Path) -> bool:
         environment = os.environ | getattr(rig, "environment", {})
         run = folder / "run"
         airfoil_rl("train", "--config", rig.config_path, "--out", run, env=environment)
-        events = rig.bench.events
+        events = rig.tunnel.events
         episodes = as_json("replay", run)
         (score,) = as_json("evaluate", run, "--episodes", 2, env=environment)
-        left_volts = rig.bench.volts
+        left_volts = rig.tunnel.volts
     latency_ms = [
         1000 * (then.time_s - first.time_s)
         for first, then in pairwise(events)

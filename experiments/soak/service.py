@@ -92,9 +92,9 @@ def stop_s(rig: Any, run: Any) -> float:
     time.sleep(SLOWEST_STOP_S)
     run.find_children()
     status, last_words = run.end()
-    assert (code, status, rig.bench.volts) == (200, 0, 0), last_words
+    assert (code, status, rig.tunnel.volts) == (200, 0, 0), last_words
     # A policy may write 0 V by itself just before, so the last write of all is the safe bound.
-    return float(max(each.time_s for each in rig.bench.events if each.kind == "write") - asked_s)
+    return float(max(each.time_s for each in rig.tunnel.events if each.kind == "write") - asked_s)
 
 
 def watch_memory(pid: int, url: str, seconds: float) -> dict[str, list[float]]:

@@ -7,46 +7,46 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from airfoil_rl.baselines.baseline import baseline as baseline
+    from airfoil_rl.bringup.check import check as check
+    from airfoil_rl.bringup.init import init as init
+    from airfoil_rl.bringup.sensors import calibrate_sensors as calibrate_sensors
+    from airfoil_rl.bringup.shut import shut as shut
+    from airfoil_rl.bringup.valve import calibrate_valve as calibrate_valve
+    from airfoil_rl.bringup.zero import calibrate_zero as calibrate_zero
     from airfoil_rl.config.loading import load_config as load_config
     from airfoil_rl.errors import AirfoilError as AirfoilError
-    from airfoil_rl.workflows.baselines.baseline import baseline as baseline
-    from airfoil_rl.workflows.bringup.check import check as check
-    from airfoil_rl.workflows.bringup.init import init as init
-    from airfoil_rl.workflows.bringup.sensors import calibrate_sensors as calibrate_sensors
-    from airfoil_rl.workflows.bringup.shut import shut as shut
-    from airfoil_rl.workflows.bringup.valve import calibrate_valve as calibrate_valve
-    from airfoil_rl.workflows.bringup.zero import calibrate_zero as calibrate_zero
-    from airfoil_rl.workflows.evaluate import evaluate as evaluate
-    from airfoil_rl.workflows.export import export as export
+    from airfoil_rl.logs.replay import replay as replay
+    from airfoil_rl.policies.evaluate import evaluate as evaluate
+    from airfoil_rl.policies.export import export as export
+    from airfoil_rl.reports.report import report as report
+    from airfoil_rl.runtime.operator import Operator as Operator
+    from airfoil_rl.sweeps.sweep import sweep as sweep
+    from airfoil_rl.training.resume import resume as resume
+    from airfoil_rl.training.train import train as train
+    from airfoil_rl.twin.identify import identify as identify
     from airfoil_rl.workflows.hold import hold as hold
-    from airfoil_rl.workflows.operator import Operator as Operator
-    from airfoil_rl.workflows.replay import replay as replay
-    from airfoil_rl.workflows.report import report as report
-    from airfoil_rl.workflows.sweeps.sweep import sweep as sweep
-    from airfoil_rl.workflows.training.resume import resume as resume
-    from airfoil_rl.workflows.training.train import train as train
-    from airfoil_rl.workflows.twin.identify import identify as identify
 
 _HOMES = {
     "AirfoilError": "errors",
     "load_config": "config.loading",
-    "Operator": "workflows.operator",
-    "init": "workflows.bringup.init",
-    "shut": "workflows.bringup.shut",
-    "check": "workflows.bringup.check",
-    "calibrate_zero": "workflows.bringup.zero",
-    "calibrate_sensors": "workflows.bringup.sensors",
-    "calibrate_valve": "workflows.bringup.valve",
-    "baseline": "workflows.baselines.baseline",
-    "train": "workflows.training.train",
-    "evaluate": "workflows.evaluate",
+    "Operator": "runtime.operator",
+    "init": "bringup.init",
+    "shut": "bringup.shut",
+    "check": "bringup.check",
+    "calibrate_zero": "bringup.zero",
+    "calibrate_sensors": "bringup.sensors",
+    "calibrate_valve": "bringup.valve",
+    "baseline": "baselines.baseline",
+    "train": "training.train",
+    "evaluate": "policies.evaluate",
     "hold": "workflows.hold",
-    "replay": "workflows.replay",
-    "report": "workflows.report",
-    "sweep": "workflows.sweeps.sweep",
-    "identify": "workflows.twin.identify",
-    "export": "workflows.export",
-    "resume": "workflows.training.resume",
+    "replay": "logs.replay",
+    "report": "reports.report",
+    "sweep": "sweeps.sweep",
+    "identify": "twin.identify",
+    "export": "policies.export",
+    "resume": "training.resume",
 }
 __all__ = list(_HOMES)
 

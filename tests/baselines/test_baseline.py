@@ -7,9 +7,9 @@ from support.command import airfoil_rl, as_json
 from support.emulation import emulated_rig
 
 from airfoil_rl import AirfoilError, evaluate
-from airfoil_rl.learning.automaton import Automaton
+from airfoil_rl.baselines.baseline import baseline
+from airfoil_rl.baselines.learning_automaton import Automaton
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.baselines.baseline import baseline
 
 SHORT = {"loop.episode_s": 1}
 
@@ -31,8 +31,10 @@ def test_the_command_scores_each_spec_once_at_each_condition(tmp_path):
     assert ["shows nothing" in (each["problem"] or "") for each in records] == [1, 1, 0, 0]
     assert records[1]["controller"]["frequency_hz"] == pytest.approx(100 / 3)
     episodes = list(RunFolder(tmp_path / "run").episodes())
-    assert [each.label.controller for each in episodes] == [each["controller"] for each in records]
-    assert {each.label.kind for each in episodes} == {"baseline"}
+    assert [each.metadata.controller for each in episodes] == [
+        each["controller"] for each in records
+    ]
+    assert {each.metadata.kind for each in episodes} == {"baseline"}
 
 
 def test_a_map_is_shuffled_by_its_seed_between_references(tmp_path):
@@ -48,7 +50,7 @@ def test_a_map_is_shuffled_by_its_seed_between_references(tmp_path):
         )
 
     def order(results):
-        return [str(episode.label.controller) for episode in logged(results[0])[:-2]]
+        return [str(episode.metadata.controller) for episode in logged(results[0])[:-2]]
 
     results = run("first", 0)
     first, (reference, *cells, winner) = order(results), results
@@ -74,14 +76,14 @@ def test_a_search_keeps_its_budget_and_is_scored_afresh(
 ):
     [found] = baseline("aoa16.yaml", spec, episodes=1, out=tmp_path, **options)
     *trials, scored = logged(found)
-    assert {each.label.kind for each in trials} == {kind}
+    assert {each.metadata.kind for each in trials} == {kind}
     assert found.search_s == pytest.approx(tunnel_s(trials))
     assert found.search_s <= budget_s
-    assert (scored.label.kind, scored.label.controller) == ("baseline", found.controller)
+    assert (scored.metadata.kind, scored.metadata.controller) == ("baseline", found.controller)
     assert found.metrics == scored.metrics
     assert found.metrics.attached_fraction > 0.9
     assert found.metrics.command_fraction <= most_command
-    assert all(each.label.controller.get("pulse_s", 0.01) == 0.01 for each in trials)
+    assert all(each.metadata.controller.get("pulse_s", 0.01) == 0.01 for each in trials)
 
 
 @pytest.mark.parametrize("penalises", [False, True])
@@ -156,6 +158,6 @@ def test_baselines_drive_a_device_and_leave_it_shut(tmp_path):
         specs = ["steady:volts=3", "pi:kp=100,ki=0", "pulsed:frequency_hz=30"]
         options = ["--config", rig.config_path, "--episodes", 1, "--out", tmp_path / "run"]
         said = airfoil_rl("baseline", *specs, *options).stdout
-        assert {round(volts, 2) for _, _, volts in rig.bench.events} >= {0, 3, 5}
-        assert rig.bench.volts == 0
+        assert {round(volts, 2) for _, _, volts in rig.tunnel.events} >= {0, 3, 5}
+        assert rig.tunnel.volts == 0
     assert "is pulsed:frequency_hz=33.3333,duty=0.666667" in said

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from airfoil_rl import AirfoilError, load_config
-from airfoil_rl.config.baseline import is_baseline_spec, spec_text
+from airfoil_rl.baselines.controllers import baseline_controller
 from airfoil_rl.controllers.classical import Pulsed
+from airfoil_rl.controllers.specs import is_baseline_spec, spec_text
 from airfoil_rl.rig.limits import Limiter
 from airfoil_rl.task.rows import row_dtype
-from airfoil_rl.workflows.baselines.controllers import baseline_controller
 
 CONFIG = load_config("aoa16.yaml")
 

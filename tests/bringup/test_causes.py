@@ -9,15 +9,15 @@ from support.bringup import UNHURRIED, unhurried
 from support.devices import modbus_rig, packed, scripted_registers
 from support.emulation import emulated_rig
 
-from airfoil_rl.analysis.bringup.pulse import PulseResponse, pulse_findings
-from airfoil_rl.analysis.bringup.sensor_fit import Reading, fit_sensor
-from airfoil_rl.analysis.bringup.taps import Channel, wind_on_findings
+from airfoil_rl.bringup.check import check
+from airfoil_rl.bringup.pulse import PulseResponse, pulse_findings
+from airfoil_rl.bringup.sensor_fit import Reading, fit_sensor
+from airfoil_rl.bringup.taps import Channel, wind_on_findings
+from airfoil_rl.bringup.valve import calibrate_valve
+from airfoil_rl.bringup.zero import calibrate_zero
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import AirfoilError
 from airfoil_rl.task.misreading import misreading
-from airfoil_rl.workflows.bringup.check import check
-from airfoil_rl.workflows.bringup.valve import calibrate_valve
-from airfoil_rl.workflows.bringup.zero import calibrate_zero
 
 
 def problems(checkup):

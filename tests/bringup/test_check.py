@@ -4,13 +4,13 @@ from support.bringup import UNHURRIED, most_volts, unhurried
 from support.command import airfoil_rl, sets
 from support.emulation import emulated_rig
 
-from airfoil_rl.analysis.bringup.taps import Channel, sensor_findings
-from airfoil_rl.analysis.bringup.timing import Timing, timing_findings
+from airfoil_rl.bringup.check import check
+from airfoil_rl.bringup.taps import Channel, sensor_findings
+from airfoil_rl.bringup.timing import Timing, timing_findings
 from airfoil_rl.config.loading import BUNDLED, load_config
-from airfoil_rl.config.settings import Config
-from airfoil_rl.workflows.bringup.check import check
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.status import Watcher
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import Watcher
+from airfoil_rl.settings import Config
 
 
 def said(checkup, severity="error"):

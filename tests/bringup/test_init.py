@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from support.command import airfoil_rl
 
+from airfoil_rl.bringup.init import init
 from airfoil_rl.config.loading import BUNDLED, load_config
 from airfoil_rl.config.reference import keys_of, meaning, sections_in, with_reference
-from airfoil_rl.config.settings import Config
-from airfoil_rl.workflows.bringup.init import init
+from airfoil_rl.settings import Config
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/settings.md"
 

@@ -7,10 +7,10 @@ from support.bringup import UNHURRIED, unhurried
 from support.command import airfoil_rl, sets
 from support.emulation import emulated_rig
 
-from airfoil_rl.analysis.bringup.sensor_fit import Reading, fit_sensor
-from airfoil_rl.config.settings import Config
+from airfoil_rl.bringup.sensor_fit import Reading, fit_sensor
+from airfoil_rl.bringup.sensors import calibrate_sensors
 from airfoil_rl.errors import ConfigError
-from airfoil_rl.workflows.bringup.sensors import calibrate_sensors
+from airfoil_rl.settings import Config
 
 
 def rows_of(path):

@@ -5,18 +5,18 @@ from support.bringup import unhurried
 from support.command import airfoil_rl
 from support.emulation import emulated_rig
 
+from airfoil_rl.bringup.shut import shut
 from airfoil_rl.errors import RigBusyError, ValveUnknownError
 from airfoil_rl.rig.opening import claim_rig
-from airfoil_rl.workflows.bringup.shut import shut
 
 
 @pytest.mark.parametrize("link", ["tcp", "rtu"])
 def test_it_shuts_a_latched_valve_with_no_calibration_sensors_or_folder(link, tmp_path):
     with emulated_rig(tmp_path, link) as rig:
-        rig.bench.latch(4.0)
+        rig.tunnel.latch(4.0)
         rig.command("silence sensors")
         done = airfoil_rl("shut", "-c", rig.config_path, "--set", "rig.calibration=missing.yaml")
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
     assert "The valve is shut" in done.stdout and "reads back 0 V" in done.stdout
     assert list(tmp_path.iterdir()) == [rig.config_path]
 
@@ -29,7 +29,7 @@ def test_an_output_that_cannot_be_read_is_only_said_to_have_acknowledged(tmp_pat
 
 def test_an_output_that_stays_open_is_not_called_shut(tmp_path):
     with emulated_rig(tmp_path, "tcp") as rig:
-        rig.bench.latch(4.0)
+        rig.tunnel.latch(4.0)
         rig.command("stuck")
         with pytest.raises(ValveUnknownError, match="CLOSE THE AIR SUPPLY"):
             shut(rig.config)
@@ -37,10 +37,10 @@ def test_an_output_that_stays_open_is_not_called_shut(tmp_path):
 
 def test_with_a_live_run_it_writes_0_volts_but_says_that_it_will_not_last(tmp_path):
     with emulated_rig(tmp_path, "tcp") as rig, claim_rig(rig.config):
-        rig.bench.latch(4.0)
+        rig.tunnel.latch(4.0)
         with pytest.raises(RigBusyError, match="will open the valve again"):
             shut(unhurried(rig))
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
 
 
 def test_the_wrong_config_gives_no_false_comfort():

@@ -9,14 +9,14 @@ from support.bringup import UNHURRIED, unhurried
 from support.command import airfoil_rl, sets
 from support.emulation import emulated_rig
 
-from airfoil_rl.analysis.bringup.valve_fit import fit_valve
+from airfoil_rl.bringup.units import parse_number
+from airfoil_rl.bringup.valve import calibrate_valve
+from airfoil_rl.bringup.valve_fit import fit_valve
+from airfoil_rl.bringup.valve_table import Sweep, read_valve_table
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.calibration import read_calibration
-from airfoil_rl.storage.units import parse_number
-from airfoil_rl.storage.valve_table import Sweep, read_valve_table
-from airfoil_rl.workflows.bringup.valve import calibrate_valve
+from airfoil_rl.settings import Config
 
 WIDE = "volts,rising_mps,falling_mps\n0,0,0\n2.5,8.5,10\n5,22,22\n"
 SWEEP = Sweep([(0, 0), (2.5, 8.5), (5, 22)], [(0, 0), (2.5, 10), (5, 22)])
@@ -45,7 +45,7 @@ def test_a_tube_in_the_jet_gives_its_speed_whatever_its_sign_and_offset(tmp_path
         rig.command("wind off")
         config = unhurried(rig, {"rig.emulated": False, "loop.rate_hz": 50})
         curve = calibrate_valve(config, channel=0.9, points=3, hold_s=0.6).fit.curve
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
     assert curve.rising_mps == pytest.approx((0, 8.9, 22), abs=0.1)
     assert curve.falling_mps == pytest.approx((0, 9.95, 22), abs=0.1)
 
@@ -59,8 +59,8 @@ def test_the_valve_is_shut_whenever_a_person_is_asked(tmp_path):
                 self.since = time.monotonic()
 
             def speed_mps(self):
-                assert rig.bench.volts == 0
-                written = (each.volts for each in rig.bench.events if each.time_s > self.since)
+                assert rig.tunnel.volts == 0
+                written = (each.volts for each in rig.tunnel.events if each.time_s > self.since)
                 seen.append([volts for volts in dict.fromkeys(written) if volts])
                 return next(answers)
 
@@ -73,7 +73,7 @@ def test_typed_speeds_survive_the_end_of_input(tmp_path):
     with emulated_rig(tmp_path, "tcp") as rig:
         words = ("calibrate", "valve", "-c", rig.config_path, "--hold", 0.4, "--log", "log")
         airfoil_rl(*words, *sets(UNHURRIED), typed="0\nfast\n1,5 m/s\n", ok=False)
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
     assert read_valve_table(Path("log/typed.csv")).rising == [(0, 0), (0.5, 1.5)]
 
 

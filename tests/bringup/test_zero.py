@@ -7,15 +7,15 @@ from support.bringup import most_volts, unhurried
 from support.command import airfoil_rl
 from support.emulation import emulated_rig
 
-from airfoil_rl.analysis.bringup.wind import unsteadiness, wind_sign
+from airfoil_rl.bringup.check import check
+from airfoil_rl.bringup.wind import unsteadiness, wind_sign
+from airfoil_rl.bringup.zero import calibrate_zero
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.settings import Config
 from airfoil_rl.config.yaml_text import dump_yaml
 from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.rig.calibration import calibration_for, read_calibration, wiring_digest
 from airfoil_rl.rig.sim.tunnel import Tunnel
-from airfoil_rl.workflows.bringup.check import check
-from airfoil_rl.workflows.bringup.zero import calibrate_zero
+from airfoil_rl.settings import Config
 
 CURVE = "valve: {volts: [0, 5], rising_mps: [0, 22], falling_mps: [0, 22]} # by hand\n"
 OFFSETS_PA = np.array([20, -15, 8, -19, 3, 12])

@@ -77,7 +77,7 @@ def test_a_run_whose_reader_has_gone_stops_and_says_so(tmp_path):
             run.stdout.close()
             assert run.wait(PATIENCE_S) == 1
             assert run.stderr.read() == b"Error: The output cannot be written (Broken pipe)\n"
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
     *_, last = RunFolder(tmp_path / "run").episodes()
     assert "output cannot be written" in last.stop_reason
 

@@ -6,7 +6,7 @@ import pytest
 from support.command import airfoil_rl as command
 
 import airfoil_rl
-from airfoil_rl.workflows.twin.identify import plot_twins
+from airfoil_rl.twin.identify import plot_twins
 
 
 @pytest.fixture(autouse=True)

@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from support.logs import MadeUpRun
 
-from airfoil_rl.analysis.report.settings import settings
+from airfoil_rl.bringup.init import init
 from airfoil_rl.config.loading import dump_config, load_config
-from airfoil_rl.config.sweep import read_sweep
-from airfoil_rl.workflows.bringup.init import init
-from airfoil_rl.workflows.policies import find_policy
+from airfoil_rl.policies.finding import find_policy
+from airfoil_rl.reports.settings import settings
+from airfoil_rl.sweeps.settings import read_sweep
 
 TWIN = (
     "kind: neural, taps: [0.4, 0.9], rate_hz: 100, max_volts: 5, conditions: [{}], "

@@ -1,12 +1,12 @@
 import pytest
 
 from airfoil_rl.config.loading import dump_config, load_config
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import PolicyController
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.online import OnlineLearner
-from airfoil_rl.runtime.board import SLOT_BYTES
-from airfoil_rl.runtime.channels import Slot
+from airfoil_rl.runtime.mailboxes import Slot
+from airfoil_rl.runtime.shared_memory import SLOT_BYTES
+from airfoil_rl.settings import Config
 
 TAPS = [0.9, *(number / 100 for number in range(63))]
 WIDE = {"rig.taps": TAPS, "observation.taps": TAPS, "observation.history_steps": 200}

@@ -17,11 +17,11 @@ import pytest
 from support.command import COMMAND, PATIENCE_S, wait_until
 from support.manual import PAGES, ROOT, blocks
 
+from airfoil_rl.bringup.valve_table import read_valve_table
 from airfoil_rl.cli.app import app
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.sweep import read_sweep
 from airfoil_rl.rig.calibration import read_calibration
-from airfoil_rl.storage.valve_table import read_valve_table
+from airfoil_rl.sweeps.settings import read_sweep
 
 SHORT = """\
 extends: aoa16.yaml

@@ -35,7 +35,7 @@ def test_its_policies_give_the_commands_that_they_gave(run, name):
     policy = load_policy(run / "policies" / name).policy
     _, test = RunFolder(run).episodes()
     at = test.lead_in_ticks + np.arange(len(test.active))
-    observations = Observer(policy.task, test.label.taps)(test.rows, at)
+    observations = Observer(policy.task, test.metadata.taps)(test.rows, at)
     np.testing.assert_allclose(policy.volts(observations), test.active["volts"], atol=1e-4)
 
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from support.command import wait_until
 from support.devices import opened, read_fresh, scripted_serial, with_timeout
 
-from airfoil_rl.config.links import BridgeLink
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.bridge import REPLY_SYNC, REQUEST_SYNC, BridgeBus, find_reply, frame
 from airfoil_rl.rig.hardware.i2c import Transfer
+from airfoil_rl.rig.hardware.links import BridgeLink
 from airfoil_rl.rig.hardware.rig import shut_valve
 
 FULL_COMMAND = b"\x60\x02\x0f\xff"
@@ -24,7 +24,7 @@ FULL_COMMAND = b"\x60\x02\x0f\xff"
 @pytest.fixture
 def pico(emulate):
     emulator = emulate("firmware")
-    wait_until(lambda: emulator.bench.volts == 0, "the firmware to zero the DAC at boot")
+    wait_until(lambda: emulator.tunnel.volts == 0, "the firmware to zero the DAC at boot")
     return emulator
 
 
@@ -38,7 +38,7 @@ def ask(pico, sent, sequence):
 
 
 def highest_volts(pico):
-    return max(event.volts for event in pico.bench.events[1:])
+    return max(event.volts for event in pico.tunnel.events[1:])
 
 
 def test_the_first_thing_at_boot_is_zero_volts(emulate):
@@ -53,8 +53,8 @@ def test_it_shuts_100_ms_after_the_last_command_even_as_its_clock_wraps(pico):
     with opened(pico) as rig:
         for _ in range(11):  # Over a second, so that the tick counter wraps.
             rig.write(5)
-            wait_until(lambda: read_fresh(rig) and pico.bench.volts == 0)
-            writes = [event for event in pico.bench.events if event.kind == "write"]
+            wait_until(lambda: read_fresh(rig) and pico.tunnel.volts == 0)
+            writes = [event for event in pico.tunnel.events if event.kind == "write"]
             at = max(index for index, event in enumerate(writes) if event.volts)
             held_s.append(writes[at + 1].time_s - writes[at].time_s)
     assert 0.095 < min(held_s) < 0.15
@@ -62,7 +62,7 @@ def test_it_shuts_100_ms_after_the_last_command_even_as_its_clock_wraps(pico):
 
 def test_a_dac_powered_later_is_zeroed(pico):
     pico.buses[0].chips[0x60, None].power_up()
-    wait_until(lambda: pico.bench.volts == 0)
+    wait_until(lambda: pico.tunnel.volts == 0)
     assert highest_volts(pico) == 2.5
 
 
@@ -74,17 +74,17 @@ def test_a_stuck_bus_does_not_keep_the_valve_open(pico, how):
         pico.server.sticks_at = (0x60, b"\0\0")
     else:
         pico.server.stick()
-    wait_until(lambda: pico.bench.volts == 0 and not pico.server.awaits_stop)
+    wait_until(lambda: pico.tunnel.volts == 0 and not pico.server.awaits_stop)
     assert highest_volts(pico) > 4.9
 
 
 def test_a_bus_left_stuck_by_a_reboot_is_freed_before_the_first_write(pico):
     pico.firmware.kill()
     pico.firmware.wait()
-    pico.bench.latch(5)
+    pico.tunnel.latch(5)
     pico.server.stick()
     pico.boot(GROUNDED_PIN="22")
-    assert (pico.firmware.wait(), pico.bench.volts) == (0, 0)
+    assert (pico.firmware.wait(), pico.tunnel.volts) == (0, 0)
 
 
 def test_a_shorted_bus_fails_its_transfers_until_it_is_mended(pico):
@@ -98,7 +98,7 @@ def test_a_shorted_bus_fails_its_transfers_until_it_is_mended(pico):
 def test_a_flood_of_noise_does_not_keep_the_valve_open(pico):
     ask(pico, frame(REQUEST_SYNC, 1, FULL_COMMAND), 1)
     noise = random.Random(0)
-    wait_until(lambda: os.write(pico.terminal, noise.randbytes(200)) and pico.bench.volts == 0)
+    wait_until(lambda: os.write(pico.terminal, noise.randbytes(200)) and pico.tunnel.volts == 0)
     assert highest_volts(pico) > 4.9
 
 
@@ -128,26 +128,26 @@ def test_shutting_works_after_a_run_was_killed_in_mid_frame(pico):
     os.write(pico.terminal, frame(REQUEST_SYNC, 1, FULL_COMMAND) + REQUEST_SYNC + b"\x02\x00\xff")
     shut_valve(with_timeout(pico.config.rig))
     assert highest_volts(pico) > 4.9
-    assert pico.bench.volts == 0
+    assert pico.tunnel.volts == 0
 
 
 def test_the_repl_pin_leaves_the_valve_shut(pico):
     pico.firmware.kill()
     pico.firmware.wait()
-    pico.bench.latch(5)
+    pico.tunnel.latch(5)
     pico.boot(GROUNDED_PIN="22")
-    assert (pico.firmware.wait(), pico.bench.volts) == (0, 0)
+    assert (pico.firmware.wait(), pico.tunnel.volts) == (0, 0)
 
 
 def test_opening_rides_out_a_silent_boot_and_its_banner(pico):
     pico.firmware.kill()
     pico.firmware.wait()
-    pico.bench.latch(5)
+    pico.tunnel.latch(5)
     boot = threading.Timer(0.1, pico.boot)
     boot.start()
     os.write(pico.line, b"MicroPython v1.29.0; Raspberry Pi Pico\r\n>>> \xa5\x5b")
     with opened(pico, timeout_s=0.05):
-        assert pico.bench.volts == 0
+        assert pico.tunnel.volts == 0
     boot.join()
 
 

@@ -67,8 +67,8 @@ def test_train_runs_through(emulate, tmp_path, link):
     words = ["--config", emulator.config_path, "--out", run, *sets(short | tolerant)]
     airfoil_rl("train", *words, env=environment)
 
-    assert emulator.bench.volts == 0
-    latched = np.array([event.volts for event in emulator.bench.events])
+    assert emulator.tunnel.volts == 0
+    latched = np.array([event.volts for event in emulator.tunnel.events])
     with h5py.File(min((run / "episodes").glob("*.h5"))) as episode:
         assert episode.attrs["simulated"]
         assert episode.attrs["complete"]

@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 from support.devices import mbap, modbus_rig, opened, rtu, scripted_serial, scripted_tcp
 
-from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import DeviceError, ValveUnknownError
 from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 
 FORMATS = [{}, {"write_multiple": True}, {"encoding": "float32"}]
 

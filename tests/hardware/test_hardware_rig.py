@@ -17,7 +17,7 @@ SHORT_S = 0.03
 
 
 def writes(emulator):
-    return [event.volts for event in emulator.bench.events if event.kind == "write"]
+    return [event.volts for event in emulator.tunnel.events if event.kind == "write"]
 
 
 def succeeds(call):
@@ -30,9 +30,9 @@ def succeeds(call):
 @pytest.mark.parametrize("link", LINKS)
 def test_it_opens_shut_reads_and_writes(emulate, link):
     emulator = emulate(link, {"rig.valve.full_jet_mps": 0.1}, pitot=True)
-    emulator.bench.latch(5)
+    emulator.tunnel.latch(5)
     with opened(emulator) as rig:
-        assert emulator.bench.volts == 0
+        assert emulator.tunnel.volts == 0
         reading = read_fresh(rig)
         assert reading.pressure_pa == pytest.approx(STALLED_PA, abs=12)
         assert (reading.pitot_pa, reading.problem) == (pytest.approx(61.25, abs=1), "")
@@ -44,7 +44,7 @@ def test_it_opens_shut_reads_and_writes(emulate, link):
         assert [volts for volts in writes(emulator) if volts][-1] == pytest.approx(1.234, abs=1e-3)
         rig.write(5)
     shut_valve(with_timeout(emulator.config.rig))
-    assert emulator.bench.volts == 0
+    assert emulator.tunnel.volts == 0
 
 
 @pytest.mark.parametrize("source", ["pi-i2c", "pc-bridge", "waveshare-rtu", "labjack"])
@@ -103,7 +103,7 @@ def test_a_lost_valve_is_named_and_then_recovers(emulate, request, link, fault):
 @pytest.mark.parametrize("link", ["tcp", "rtu", "i2c"])
 def test_an_acknowledged_zero_that_did_not_latch_is_not_believed(emulate, impatient, link):
     emulator = emulate(link)
-    emulator.bench.latch(5)
+    emulator.tunnel.latch(5)
     emulator.command("stuck")
     with pytest.raises(ValveUnknownError, match="reads back another value"):
         shut_valve(with_timeout(emulator.config.rig))
@@ -111,20 +111,20 @@ def test_an_acknowledged_zero_that_did_not_latch_is_not_believed(emulate, impati
 
 def test_shutting_needs_no_sensors_and_retries(emulate):
     emulator = emulate("rtu")
-    emulator.bench.latch(5)
+    emulator.tunnel.latch(5)
     emulator.command("unplug sensors")
     emulator.command("error valve once")
     shut_valve(with_timeout(emulator.config.rig))
-    assert emulator.bench.volts == 0
+    assert emulator.tunnel.volts == 0
 
 
 def test_late_powered_sensors_are_waited_for_with_the_valve_shut(emulate):
     emulator = emulate("i2c")
-    assert emulator.bench.volts == 2.5
+    assert emulator.tunnel.volts == 2.5
     emulator.command("error sensors")
 
     def power_on():
-        wait_until(lambda: emulator.bench.volts == 0 and len(emulator.server.transfers) > 40)
+        wait_until(lambda: emulator.tunnel.volts == 0 and len(emulator.server.transfers) > 40)
         emulator.command("clear")
 
     threading.Thread(target=power_on, daemon=True).start()

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.devices import modbus_rig
 
-from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.registers import RegisterFormat
 from airfoil_rl.errors import ConfigError
+from airfoil_rl.rig.hardware.registers import RegisterFormat
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 
 TCP = {"host": "127.0.0.1", "port": 5020}
 TWINS = [{"x_over_c": 0.4, "mux_channel": 0}, {"x_over_c": 0.9}]

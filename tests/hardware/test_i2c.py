@@ -35,7 +35,7 @@ def test_gp8403_gets_its_range_with_every_command(emulate):
     with opened(emulator) as rig:
         emulator.buses[0].chips[0x58, None].range_volts = 10
         sent = sent_by(emulator, lambda: rig.write(5))
-        assert (sent, emulator.bench.volts) == ([(0x58, b"\x01\x00"), (0x58, b"\x04\xf0\xff")], 5)
+        assert (sent, emulator.tunnel.volts) == ([(0x58, b"\x01\x00"), (0x58, b"\x04\xf0\xff")], 5)
         with pytest.raises(RigError, match="Only an MCP4725"):
             rig.store_safe_power_on()
 
@@ -49,7 +49,7 @@ def test_an_unsafe_power_on_value_is_found_and_fixed_once(emulate):
         rig.store_safe_power_on()
         assert "powers up" not in str(rig.inspect())
     dac.power_up()
-    assert (emulator.bench.volts, dac.eeprom_writes) == (0, 1)
+    assert (emulator.tunnel.volts, dac.eeprom_writes) == (0, 1)
 
 
 def test_one_missing_sensor_spoils_only_its_own_tap(emulate):

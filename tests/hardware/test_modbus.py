@@ -24,7 +24,7 @@ from support.devices import (
     terminal,
 )
 
-from airfoil_rl.config.hardware import HardwareSettings
+from airfoil_rl.emulation.registers import ModbusUnits
 from airfoil_rl.errors import DeviceError, RigError
 from airfoil_rl.rig.hardware import serial_port
 from airfoil_rl.rig.hardware.drivers import Drivers
@@ -32,7 +32,7 @@ from airfoil_rl.rig.hardware.modbus import adjacent_blocks
 from airfoil_rl.rig.hardware.modbus_requests import Request
 from airfoil_rl.rig.hardware.modbus_rtu import find_rtu_reply
 from airfoil_rl.rig.hardware.rig import shut_valve
-from airfoil_rl.rig.sim.emulation.registers import ModbusUnits
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 
 TIMEOUT_S = 0.2
 TCP, RTU = {"host": "127.0.0.1"}, {"serial": "emulated"}
@@ -264,7 +264,7 @@ def test_the_labjack_watchdog_is_armed_once_and_only_commands_feed_it(emulate):
         assert [registers.registers[address] for address in (1000, 1001)] == [0x4020, 0]
         assert registers.registers[61615] == registers.registers[61613] != 0
         # Inspecting is traffic, which would feed a watchdog that is not strict.
-        wait_until(lambda: rig.inspect() and emulator.bench.volts == 0)
+        wait_until(lambda: rig.inspect() and emulator.tunnel.volts == 0)
         registers.registers[61601] = 0
         assert "error" in [finding.severity for finding in rig.inspect()]
 
@@ -297,7 +297,7 @@ def test_mbpoll_agrees_on_values_and_word_order(emulate, link, word_order):
     theirs_pa = [float(value) for value in re.findall(r"^\[\d\]:\s+(\S+)", said, re.MULTILINE)]
     assert theirs_pa == pytest.approx(ours_pa, abs=1e-3)
     subprocess.check_output([*mbpoll, "-t", "4:float", *place, "3.25"])
-    assert emulator.bench.volts == 3.25
+    assert emulator.tunnel.volts == 3.25
 
 
 WORDS = st.lists(st.integers(0, 65535), min_size=1, max_size=20)
@@ -322,7 +322,7 @@ def test_any_reply_gives_the_registers_asked_for_or_a_device_error(reply):
 
 def test_the_emulator_answers_any_request(emulate):
     emulator = emulate(source="labjack")
-    units = ModbusUnits(emulator.register_maps, emulator.bench)
+    units = ModbusUnits(emulator.register_maps, emulator.tunnel)
 
     @given(st.sampled_from([3, 4, 6, 16, 43]), st.sampled_from([0, 1000, 61600]), st.binary())
     def answers(function, address, rest):

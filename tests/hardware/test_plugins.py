@@ -12,10 +12,10 @@ import yaml
 from support.live_run import blowing_policy
 
 import airfoil_rl
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError, DeviceError, RigError, ValveUnknownError
 from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.rig.hardware.settings import HardwareSettings
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.policies import load_policy, save_policy
 from airfoil_rl.storage.run_folder import RunFolder
 

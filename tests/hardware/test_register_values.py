@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 from support.devices import modbus_rig, packed, scripted_registers
 
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.registers import RegisterFormat
 from airfoil_rl.errors import RigError
+from airfoil_rl.rig.hardware.registers import RegisterFormat
 from airfoil_rl.rig.hardware.rig import HardwareRig
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 
 
 def tap_and_pitot(link, sensors):

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import airfoil_rl
-from airfoil_rl.config.agent import DqnSettings
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.buffer import Transitions
 from airfoil_rl.learning.dqn import Dqn
+from airfoil_rl.learning.settings import DqnSettings
 from airfoil_rl.storage.run_folder import RunFolder
 
 

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.rows import make_rows
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
 from airfoil_rl.learning.experience import Experience, ZeroErrors
+from airfoil_rl.settings import Config
 from airfoil_rl.task.rows import Stage
 
 TAPS = (0.4, 0.9)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from support.rows import make_rows
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.exploration import ExploringController
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 from airfoil_rl.learning.online import BURST_UPDATES, LONGEST_DEBT_S, OnlineLearner
+from airfoil_rl.settings import Config
 
 TAPS = Config().rig.tap_positions
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (50, 15)).astype("f4")

@@ -8,8 +8,8 @@ import pytest
 import torch
 from torch import nn
 
-from airfoil_rl.config.agent import Td3Settings
 from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
+from airfoil_rl.learning.settings import Td3Settings
 from airfoil_rl.learning.td3 import Td3
 
 

@@ -89,7 +89,7 @@ def test_seeded_resets_repeat_and_actions_and_conditions_matter(tmp_path):
         assert trace(-1, options={"aoa_deg": 4})[-1] > -0.3
         with pytest.raises(ConfigError, match="aoa_deg"):
             env.reset(options={"aoa": 4})
-    assert [each.label.flow.aoa_deg for each in logged(env)] == [16] * 5 + [4]
+    assert [each.metadata.flow.aoa_deg for each in logged(env)] == [16] * 5 + [4]
 
 
 def test_the_limits_hold_and_a_nan_action_ends_the_episode(tmp_path):
@@ -102,7 +102,7 @@ def test_the_limits_hold_and_a_nan_action_ends_the_episode(tmp_path):
 
 def open_valve(env, rig):
     env.reset()
-    while rig.bench.volts < 4:
+    while rig.tunnel.volts < 4:
         env.step(OPEN)
 
 
@@ -110,12 +110,12 @@ def test_a_silent_agent_loses_the_valve_and_comes_back_to_fresh_rows(tmp_path):
     with emulated_rig(tmp_path, "tcp", PATIENT) as rig:
         with AirfoilEnv(rig.config_path, tmp_path / "run") as env:
             open_valve(env, rig)
-            wait_until(lambda: rig.bench.volts == 0)
+            wait_until(lambda: rig.tunnel.volts == 0)
             (journal,) = env.run_path.glob("episodes/*.journal")
             size = journal.stat().st_size
             wait_until(lambda: journal.stat().st_size > size + 2000, "logging to go on")
             observation, *_, info = env.step(np.float32([0]))
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
     rows = logged(env)[0].active
     since = rows[(rows["policy_version"] == rows["policy_version"].max()).argmax() :]
     assert info["late_ticks"] >= 11 and since["volts"][0] == 2.5
@@ -130,7 +130,7 @@ def test_garbage_collection_frees_the_rig_and_a_fault_reaches_the_agent(tmp_path
         open_valve(env, rig)
         del env
         gc.collect()
-        assert rig.bench.volts == 0 and list(tmp_path.glob("dropped/episodes/*.h5"))
+        assert rig.tunnel.volts == 0 and list(tmp_path.glob("dropped/episodes/*.h5"))
 
         env = AirfoilEnv(rig.config_path, tmp_path / "faulty")
         open_valve(env, rig)
@@ -138,7 +138,7 @@ def test_garbage_collection_frees_the_rig_and_a_fault_reaches_the_agent(tmp_path
         wait_until(lambda: list(tmp_path.glob("faulty/episodes/*.h5")))
         with pytest.raises(RigError, match="NaN"):
             env.step(OPEN)
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
 
 
 SCRIPT = """
@@ -162,9 +162,9 @@ def test_a_script_that_never_closes_leaves_the_valve_shut_and_the_episode_saved(
         words = [sys.executable, "-c", SCRIPT, rig.config_path, tmp_path / "run", ending]
         with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as script:
             if ending == "interrupt":
-                wait_until(lambda: rig.bench.volts > 4)
+                wait_until(lambda: rig.tunnel.volts > 4)
                 time.sleep(0.1)
                 script.send_signal(signal.SIGINT)
             assert ("interrupted" in script.communicate()[0]) == (ending == "interrupt")
-        assert (script.returncode, rig.bench.volts) == (0, 0)
+        assert (script.returncode, rig.tunnel.volts) == (0, 0)
     assert [path.suffix for path in tmp_path.glob("run/episodes/*")] == [".h5"]

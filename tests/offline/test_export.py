@@ -13,8 +13,8 @@ from support.command import airfoil_rl as command
 import airfoil_rl
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import StorageError
+from airfoil_rl.policies.export import export
 from airfoil_rl.storage.policies import save_policy
-from airfoil_rl.workflows.export import export
 
 
 def assert_matches_a_logged_episode(policy_path, model_path, out):

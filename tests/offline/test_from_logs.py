@@ -12,12 +12,12 @@ from support.rows import Scripted
 import airfoil_rl
 from airfoil_rl.controllers.excitation import Excitation
 from airfoil_rl.errors import AirfoilError, ConfigError, RigError
+from airfoil_rl.logs.replay import review
+from airfoil_rl.runtime.episode_runner import open_runner
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import open_bench
-from airfoil_rl.workflows.replay import review
-from airfoil_rl.workflows.training.borrowing import borrow
-from airfoil_rl.workflows.training.learners import LearnerRecipe
+from airfoil_rl.training.learners import LearnerRecipe
+from airfoil_rl.training.warm_start import borrow
 
 QUICK = {"offline.updates": 80, "training.episodes": 1, "loop.episode_s": 0.6}
 # An exploring episode then shows the policy's own commands, unless it starts at random.
@@ -26,8 +26,8 @@ QUIET = QUICK | {"agent.exploration_noise": 0, "agent.updates_per_s": 0.1}
 
 def record(out, overrides=(), volts=2.0, controller=None, **options):
     config = airfoil_rl.load_config("aoa16.yaml", overrides)
-    with open_bench(config, RunFolder.create(out, config, "")) as bench:
-        bench.run_episode(controller or Scripted(*[volts] * 500), "baseline", **options)
+    with open_runner(config, RunFolder.create(out, config, "")) as runner:
+        runner.run_episode(controller or Scripted(*[volts] * 500), "baseline", **options)
     return out
 
 
@@ -54,7 +54,7 @@ def test_imitation_holds_the_policy_to_the_logged_commands(tmp_path):
 
 
 def test_offline_learning_opens_no_rig_and_needs_no_calibration(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("airfoil_rl.workflows.training.course.open_bench", None)
+    monkeypatch.setattr("airfoil_rl.training.training_loop.open_bench", None)
     overrides = QUICK | {"rig.calibration": str(tmp_path / "missing.yaml")}
     options = {"overrides": overrides, "from_runs": [trained.run]}
     with pytest.raises(ConfigError, match="no zero"):

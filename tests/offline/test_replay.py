@@ -13,18 +13,18 @@ from support.command import airfoil_rl as command
 from support.command import as_json
 
 import airfoil_rl
-from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.errors import ConfigError, DeviceError
+from airfoil_rl.logs.recompute import verify_episode
+from airfoil_rl.logs.replay import review
 from airfoil_rl.rig.sim.rig import SimRig
-from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.episode_request import EpisodeRequest
+from airfoil_rl.runtime.episode_runner import open_runner
 from airfoil_rl.runtime.ticker import Ticker
-from airfoil_rl.storage.episode import Episode, Label
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.rows import Stage
-from airfoil_rl.workflows.bench import open_bench
-from airfoil_rl.workflows.recompute import verify_episode
-from airfoil_rl.workflows.replay import review
 
 LIMITED = {
     "observation.step_s": 0.03,
@@ -106,8 +106,8 @@ def test_tables_and_plots_hold_a_policys_commands_and_overwrite_nothing(run, tmp
 
 def test_a_policy_is_refused_on_logs_of_another_rate(trained, tmp_path):
     config = airfoil_rl.load_config("aoa16.yaml", {"loop.rate_hz": 50})
-    with open_bench(config, RunFolder.create(tmp_path, config, "")) as bench:
-        bench.run_episode(PolicyController(lively(config), config.rig.tap_positions), "test")
+    with open_runner(config, RunFolder.create(tmp_path, config, "")) as runner:
+        runner.run_episode(PolicyController(lively(config), config.rig.tap_positions), "test")
     with pytest.raises(ConfigError, match="logged at 50 Hz"):
         next(review(tmp_path, policy=trained.run))
 
@@ -159,25 +159,31 @@ def test_skipped_paused_and_invalid_ticks_verify_under_limits_and_held_steps(eve
     config = airfoil_rl.load_config("aoa16.yaml", LIMITED)
     rig, policy = Unreliable(config.rig, config.wing, config.flow, 100, 0), lively(config)
     ticker = Ticker(config, rig, Calibration(), lambda: ticker.deadline_s)
-    ticker.begin(Order(PolicyController(policy, config.rig.tap_positions), config.flow, 15, 40))
+    ticker.begin(
+        EpisodeRequest(PolicyController(policy, config.rig.tap_positions), config.flow, 15, 40)
+    )
     rows, script = [], iter([""] * 13 + events)
     while ticker.order:
         rig.event = next(script, "")
         ticker.paused = rig.event == "pause"
         rows.append((ticker.skip if rig.event == "skip" else ticker.tick)().copy())
     rows = np.concatenate(rows, dtype=rows[0].dtype)
-    label = Label(1, "test", config, config.flow, Calibration(), {}, "", "")
-    episode = Episode(label, rows, int((rows["stage"] == Stage.LEAD_IN).sum()), True, policy=policy)
+    metadata = EpisodeMetadata(1, "test", config, config.flow, Calibration(), {}, "", "")
+    episode = Episode(
+        metadata, rows, int((rows["stage"] == Stage.LEAD_IN).sum()), True, policy=policy
+    )
     assert verify_episode(episode).mismatches == ()
 
     unlimited = airfoil_rl.load_config(config, {"limits.slew_volts_per_s": None})
-    assert not verify_episode(replace(episode, label=replace(label, config=unlimited))).verified
+    assert not verify_episode(
+        replace(episode, metadata=replace(metadata, config=unlimited))
+    ).verified
 
 
 def test_the_files_of_a_hold_verify_wherever_it_was_cut(tmp_path):
     config = airfoil_rl.load_config("aoa16.yaml", LIMITED | {"limits.full_command_s": 0.2})
     controller = PolicyController(lively(config), config.rig.tap_positions)
-    with open_bench(config, RunFolder.create(tmp_path, config, "")) as bench:
-        bench.hold(controller, "run", file_s=0.31, duration_s=6)
+    with open_runner(config, RunFolder.create(tmp_path, config, "")) as runner:
+        runner.hold(controller, "run", file_s=0.31, duration_s=6)
     verdicts = [each.verdict for each in review(tmp_path, verify=True)]
     assert len(verdicts) > 15 and all(each.verified for each in verdicts), verdicts

@@ -12,11 +12,11 @@ from support.rows import Scripted
 
 import airfoil_rl
 from airfoil_rl.errors import AirfoilError, ConfigError
+from airfoil_rl.logs.replay import review
+from airfoil_rl.policies.export import export
+from airfoil_rl.runtime.episode_runner import open_runner
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task import reward_plugin
-from airfoil_rl.workflows.bench import open_bench
-from airfoil_rl.workflows.export import export
-from airfoil_rl.workflows.replay import review
 
 EXAMPLE = Path(__file__).parents[2] / "examples/lab-reward"
 SHORT = {"training.episodes": 1, "loop.episode_s": 1.5, "agent.updates_per_s": 50}
@@ -79,9 +79,9 @@ def test_opening_a_run_never_imports_what_it_names():
     run = airfoil_rl.train(EXAMPLE / "gentle.yaml", "run", overrides=SHORT).run
     logged = airfoil_rl.replay(run)
     assert airfoil_rl.replay(run, EXAMPLE / "gentle.yaml") == logged
-    with open_bench(RunFolder(run).config(), RunFolder(run).hold()) as bench:
-        bench.begin(Scripted(5), "train")
-        bench.advance(110)
+    with open_runner(RunFolder(run).config(), RunFolder(run).hold()) as runner:
+        runner.begin(Scripted(5), "train")
+        runner.advance(110)
         (journal,) = run.glob("episodes/*.journal")
         crashed = journal.read_bytes()
     journal.with_suffix(".h5").unlink()
@@ -94,7 +94,7 @@ def test_opening_a_run_never_imports_what_it_names():
     assert [each.verdict.verified for each in review(run, verify=True, policy=run)][1]
     airfoil_rl.replay(run, "aoa16.yaml")
     airfoil_rl.evaluate(run, episodes=1)
-    assert list(RunFolder(run).episodes())[-1].label.config.reward.kind == "discrete"
+    assert list(RunFolder(run).episodes())[-1].metadata.config.reward.kind == "discrete"
     airfoil_rl.evaluate(shutil.copy(run / "policies/best.h5", "alone.h5"), episodes=1)
     export(run)
     overrides = SHORT | {"offline.updates": 40}

@@ -7,9 +7,9 @@ import pytest
 from support.logs import MadeUpRun
 
 import airfoil_rl
-from airfoil_rl.analysis.report.learning import learning_curve
 from airfoil_rl.errors import StorageError
-from airfoil_rl.workflows.report import compare
+from airfoil_rl.reports.learning import learning_curve
+from airfoil_rl.reports.report import compare
 
 
 def results(*runs):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from airfoil_rl.analysis.report.folder import report_folder
 from airfoil_rl.errors import StorageError
+from airfoil_rl.reports.folder import report_folder
 
 
 def write(out, *names, text="report"):

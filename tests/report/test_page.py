@@ -10,8 +10,8 @@ from support.browser import chromium
 from support.command import airfoil_rl
 from support.logs import MadeUpRun, read_csv
 
+from airfoil_rl.reports.report import report
 from airfoil_rl.storage.episode import Note
-from airfoil_rl.workflows.report import report
 
 NAME = "=风洞 <b>$x_{ & 1"
 NOTE = '=1+1 <img src="x" onerror="document.title=1">\n第二行'

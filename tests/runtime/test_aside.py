@@ -6,11 +6,11 @@ import psutil
 import pytest
 
 from airfoil_rl.errors import AirfoilError
-from airfoil_rl.runtime.aside import aside
+from airfoil_rl.runtime.subprocess_call import subprocess_call
 
 
 def test_the_result_comes_from_another_process():
-    with aside(os.getpid, "job") as result:
+    with subprocess_call(os.getpid, "job") as result:
         pid = result()
     assert pid != os.getpid() and not psutil.pid_exists(pid)
 
@@ -20,12 +20,12 @@ def test_the_result_comes_from_another_process():
     [(partial(int, "x"), "fit failed: ValueError"), (partial(os._exit, 1), "fit died")],
 )
 def test_a_failure_is_named(job, words):
-    with aside(job, "fit") as result, pytest.raises(AirfoilError, match=words):
+    with subprocess_call(job, "fit") as result, pytest.raises(AirfoilError, match=words):
         result()
 
 
 def test_leaving_early_ends_the_job():
     before = set(psutil.Process().children())
-    with aside(partial(time.sleep, 3600), "job"):
+    with subprocess_call(partial(time.sleep, 3600), "job"):
         (child,) = set(psutil.Process().children()) - before
     assert not child.is_running()

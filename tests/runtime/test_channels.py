@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from support.rows import make_rows
 
 from airfoil_rl.errors import AirfoilError
-from airfoil_rl.runtime.channels import COUNTERS_BYTES, Ring, Slot
+from airfoil_rl.runtime.mailboxes import COUNTERS_BYTES, Ring, Slot
 
 ROWS = make_rows(np.arange(200), np.arange(200))
 

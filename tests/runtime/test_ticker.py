@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from support.rows import Scripted
 
-from airfoil_rl.config.calibration import Calibration, Zero
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import DeviceError, RigError
 from airfoil_rl.rig.interface import Reading, Rig
 from airfoil_rl.runtime import clock
-from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.episode_request import EpisodeRequest
 from airfoil_rl.runtime.ticker import Ticker
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration, Zero
 from airfoil_rl.task.rows import Stage
 
 CONFIG = Config.model_validate({"rig": {"taps": [0.4, 0.9]}})
@@ -44,13 +44,13 @@ class EchoRig(Rig):
 
 def start(rig, controller, ticks, zero=None):
     ticker = Ticker(CONFIG, rig, Calibration(zero=zero), lambda: ticker.deadline_s + rig.delay_s)
-    ticker.begin(Order(controller, CONFIG.flow, lead_in_ticks=2, ticks=ticks))
+    ticker.begin(EpisodeRequest(controller, CONFIG.flow, lead_in_ticks=2, ticks=ticks))
     return ticker
 
 
 def finish(ticker, rig):
     rows = []
-    while ticker.order:
+    while ticker.request:
         rig.delay_s = 0
         rows.append(ticker.tick().copy())
     return np.concatenate(rows)

@@ -14,16 +14,16 @@ from support.rows import Scripted
 
 from airfoil_rl.errors import AirfoilError, RigBusyError, Stopped
 from airfoil_rl.rig.opening import claim_rig, lock_path
+from airfoil_rl.runtime.episode_runner import open_runner
+from airfoil_rl.runtime.operator import Operator
 from airfoil_rl.runtime.realtime import RealtimeSession
+from airfoil_rl.runtime.status import Watcher
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import open_bench
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.status import Watcher
 
 
 def wait_for_ticks(rig, ticks):
-    enough = len(rig.bench.events) + 2 * ticks
-    wait_until(lambda: len(rig.bench.events) >= enough, "more ticks")
+    enough = len(rig.tunnel.events) + 2 * ticks
+    wait_until(lambda: len(rig.tunnel.events) >= enough, "more ticks")
 
 
 def wait_for_the_journal(out, size_bytes=8000):
@@ -46,11 +46,11 @@ def test_every_signal_ends_shut_and_saved(rig, blowing, out, ending):
         wait_for_the_journal(out, 2000)
         run.send(target, number)
         status, message = run.end()
-    assert rig.bench.volts == 0
+    assert rig.tunnel.volts == 0
     assert status != 0 and words in message
     episode = cut_off_episode(out)
     if words:
-        opened = [each for each in rig.bench.events if each.kind == "write" and each.volts > 0]
+        opened = [each for each in rig.tunnel.events if each.kind == "write" and each.volts > 0]
         logged = episode.rows[(episode.rows["volts"] > 0) & (episode.rows["skipped"] == 0)]
         # A controller killed between its write and its row cannot log that one.
         assert abs(len(opened) - len(logged)) <= 1 + np.count_nonzero(logged["valid"] == 0)
@@ -59,7 +59,7 @@ def test_every_signal_ends_shut_and_saved(rig, blowing, out, ending):
 def test_a_frozen_command_process_does_not_leave_the_valve_unwatched(rig, blowing, out):
     with live_run(rig, *blowing) as run:
         run.send("command", signal.SIGSTOP)
-        wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+        wait_until(lambda: rig.tunnel.volts == 0, "the valve to shut")
         run.send("command", signal.SIGCONT)
         assert "command process was silent" in run.end()[1]
     cut_off_episode(out)
@@ -80,7 +80,7 @@ def test_a_lasting_sensor_fault_shuts_the_valve_and_names_the_device(
     with live_run(rig, *blowing) as run:
         rig.command(fault)
         status, message = run.end()
-    assert (status, rig.bench.volts) == (1, 0)
+    assert (status, rig.tunnel.volts) == (1, 0)
     assert all(word in message for word in words) and "AIR SUPPLY" not in message
     cut_off_episode(out)
 
@@ -133,7 +133,7 @@ def test_an_episode_that_the_loop_cuts_short_never_passes_for_a_result(rig, out,
         sent = False
 
         def updated(self, status):
-            if rig.bench.volts and not self.sent:
+            if rig.tunnel.volts and not self.sent:
                 self.sent = True
                 for child in psutil.Process().children():
                     if any("control_process" in word for word in child.cmdline()):
@@ -142,9 +142,9 @@ def test_an_episode_that_the_loop_cuts_short_never_passes_for_a_result(rig, out,
     folder = RunFolder.create(out, rig.config, "test")
     with (
         pytest.raises(Stopped, match="SIGTERM"),
-        open_bench(rig.config, folder, operator=Operator([Interrupter()])) as bench,
+        open_runner(rig.config, folder, operator=Operator([Interrupter()])) as runner,
     ):
-        bench.run_episode(Scripted(*[5] * 12_000), "test")
+        runner.run_episode(Scripted(*[5] * 12_000), "test")
     assert "SIGTERM" in cut_off_episode(out).stop_reason
 
 
@@ -154,11 +154,11 @@ def test_glitches_and_a_short_stall_are_flagged_and_ridden_out(rig, blowing, out
             rig.command(fault)
             wait_for_ticks(rig, 15)
         run.send("control", signal.SIGSTOP)
-        before = len(rig.bench.events)
+        before = len(rig.tunnel.events)
         with pytest.raises(Exception, match="timeout"):
             run.child("control").wait(timeout=0.1)
         run.send("control", signal.SIGCONT)
-        wait_until(lambda: len(rig.bench.events) > before + 20)
+        wait_until(lambda: len(rig.tunnel.events) > before + 20)
         run.send("command", signal.SIGTERM)
         assert "SIGTERM" in run.end()[1]
     episode = cut_off_episode(out)
@@ -171,24 +171,24 @@ def test_glitches_and_a_short_stall_are_flagged_and_ridden_out(rig, blowing, out
 def test_an_exception_in_the_controller_shuts_the_valve(rig, out):
     with (
         pytest.raises(AirfoilError, match="control process failed: ZeroDivisionError: oops"),
-        open_bench(rig.config, RunFolder.create(out, rig.config, "test")) as bench,
+        open_runner(rig.config, RunFolder.create(out, rig.config, "test")) as runner,
     ):
-        bench.run_episode(
+        runner.run_episode(
             Scripted(*[5] * 30, ZeroDivisionError("oops"), *[KeyError()] * 99), "test"
         )
-    assert rig.bench.volts == 0
+    assert rig.tunnel.volts == 0
     cut_off_episode(out)
 
 
 def test_an_exception_in_the_workflow_shuts_the_valve(rig, out):
     with (
         pytest.raises(ZeroDivisionError),
-        open_bench(rig.config, RunFolder.create(out, rig.config, "test")) as bench,
+        open_runner(rig.config, RunFolder.create(out, rig.config, "test")) as runner,
     ):
-        bench.begin(Scripted(*[5] * 12_000), "test")
-        wait_until(lambda: rig.bench.volts == 5)
+        runner.begin(Scripted(*[5] * 12_000), "test")
+        wait_until(lambda: rig.tunnel.volts == 5)
         raise ZeroDivisionError("oops")
-    assert rig.bench.volts == 0
+    assert rig.tunnel.volts == 0
     assert cut_off_episode(out).stop_reason == "oops"
 
 
@@ -198,7 +198,7 @@ def test_a_stalled_learner_holds_up_no_tick_and_a_dead_one_ends_a_resumable_run(
         wait_for_ticks(rig, 100)
         run.send("learner", signal.SIGKILL)
         status, message = run.end()
-    assert (status, rig.bench.volts) == (1, 0) and "learner process died" in message
+    assert (status, rig.tunnel.volts) == (1, 0) and "learner process died" in message
     assert "train --resume" in run.stdout
     assert len(cut_off_episode(out).active) >= 99
 
@@ -214,7 +214,7 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_written(rig, blowing, out)
         (journal,) = out.glob("episodes/*.journal")
         resource.prlimit(run.process.pid, resource.RLIMIT_FSIZE, (journal.stat().st_size,) * 2)
         status, message = run.end()
-    assert (status, rig.bench.volts) == (1, 0) and "Cannot write" in message
+    assert (status, rig.tunnel.volts) == (1, 0) and "Cannot write" in message
     cut_off_episode(out)
 
 
@@ -222,7 +222,7 @@ def test_a_second_run_on_the_same_rig_is_refused(rig, blowing, tmp_path):
     with live_run(rig, *blowing) as first:
         words = ["train", "--config", rig.config_path, "--out", tmp_path / "second"]
         assert "in use by another run" in airfoil_rl(*words, ok=False).stderr
-        assert first.process.poll() is None and rig.bench.volts > 4
+        assert first.process.poll() is None and rig.tunnel.volts > 4
     assert not (tmp_path / "second").exists()
 
 
@@ -243,7 +243,7 @@ def test_an_occupied_folder_is_refused_before_the_rig_opens(rig, blowing, out):
     out.mkdir()
     (out / "notes.txt").write_text("mine")
     airfoil_rl(*blowing, "--config", rig.config_path, ok=False)
-    assert rig.bench.events == []
+    assert rig.tunnel.events == []
 
 
 def test_on_hardware_each_new_condition_needs_the_operator(rig, blowing, out):
@@ -261,4 +261,4 @@ def test_ctrl_c_ends_a_run_that_is_waiting_for_the_operator(rig, blowing):
         run.find_children()
         run.send("group", signal.SIGINT)
         assert run.end()[0] == 130
-    assert not any(event.volts for event in rig.bench.events)
+    assert not any(event.volts for event in rig.tunnel.events)

@@ -116,9 +116,9 @@ def test_ctrl_c_is_the_program_s_own_again_after_the_run():
 def test_the_valve_is_shut_and_the_episode_kept(rig, out, script, number):
     call = f"airfoil_rl.hold('steady:volts=3', '{rig.config_path}', out='{out}')"
     with program(f"import airfoil_rl\ndef run(): {call}\n{script}") as process:
-        wait_until(lambda: sum(each.volts > 0 for each in list(rig.bench.events)) > 60, "blowing")
+        wait_until(lambda: sum(each.volts > 0 for each in list(rig.tunnel.events)) > 60, "blowing")
         process.send_signal(number)
         process.wait(PATIENCE_S)
-        wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+        wait_until(lambda: rig.tunnel.volts == 0, "the valve to shut")
     (episode,) = RunFolder(out).episodes()
     assert episode.active["volts"].any()

@@ -17,12 +17,12 @@ from support.service import Api, logged, served_run, web_server
 import airfoil_rl
 from airfoil_rl import errors
 from airfoil_rl.errors import AirfoilError, ConfigError, Stopped
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import Watcher
 from airfoil_rl.web.access import TOKEN_VARIABLE, Access
 from airfoil_rl.web.api import NOTES_PER_MINUTE
 from airfoil_rl.web.watcher import WebWatcher
 from airfoil_rl.workflows.hold import hold
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.status import Watcher
 
 NOTE = "Δp <b>drifts</b>\n=1+1 \0 [red]"
 
@@ -31,7 +31,7 @@ def test_pause_resume_notes_guards_and_stop(rig, holding, tmp_path):
     with served_run(rig, *holding) as run:
         api = run.api
         assert api.post("pause")[1]["state"] == "paused"
-        wait_until(lambda: rig.bench.volts == 0)
+        wait_until(lambda: rig.tunnel.volts == 0)
         files = len(list(tmp_path.glob("run/episodes/*.h5")))
         wait_until(lambda: len(list(tmp_path.glob("run/episodes/*.h5"))) > files, "a new file")
 
@@ -46,9 +46,9 @@ def test_pause_resume_notes_guards_and_stop(rig, holding, tmp_path):
             assert api.post("resume", **headers)[0] == 403, headers
             assert api.call("GET", "/", **headers)[0] == 403
         assert api.call("GET", "/api/resume")[0] == 405
-        assert api.status()["state"] == "paused" and rig.bench.volts == 0
+        assert api.status()["state"] == "paused" and rig.tunnel.volts == 0
         assert api.post("resume", Origin=api.url.rstrip("/"))[1]["state"] == "running"
-        wait_until(lambda: rig.bench.volts > 4)
+        wait_until(lambda: rig.tunnel.volts > 4)
 
         for text in ("", " ", "x" * 1001, "\ud800", 5):
             assert api.post("note", {"text": text})[0] == 422
@@ -72,7 +72,7 @@ def test_pause_resume_notes_guards_and_stop(rig, holding, tmp_path):
         curl = ["curl", "-sf", "--noproxy", "*", "-X", "POST", f"{api.url}api/stop"]
         assert json.loads(subprocess.check_output(curl))["state"] in ("stopping", "ended")
         assert run.end()[0] == 0
-    assert rig.bench.volts == 0
+    assert rig.tunnel.volts == 0
     episodes, rows = logged(tmp_path / "run")
     assert (np.diff(rows["tick"]) == 1).all()
     paused = rows[(rows["paused"] == 1) & (rows["skipped"] == 0)]
@@ -97,7 +97,7 @@ def test_the_run_outlives_bad_clients_and_its_server(rig, holding, tmp_path):
         assert "the web server died" in next(line for line in run.process.stdout if "web" in line)
         wait_until(api.status, "another server")
         run.find_children()
-        assert rig.bench.volts > 4
+        assert rig.tunnel.volts > 4
         assert api.post("stop")[0] == 200
         assert run.end()[0] == 0
     assert (np.diff(logged(tmp_path / "run")[1]["tick"]) == 1).all()
@@ -108,7 +108,7 @@ def test_no_server_outlives_a_killed_command(rig, holding):
         server = web_server(run)
         run.send("command", signal.SIGKILL)
         run.end()
-        assert server in run.children and rig.bench.volts == 0
+        assert server in run.children and rig.tunnel.volts == 0
 
 
 def test_stop_does_not_wait_for_the_logger(rig):
@@ -118,9 +118,9 @@ def test_stop_does_not_wait_for_the_logger(rig):
         reply = None
 
         def updated(self, status):
-            if rig.bench.volts > 4 and not self.reply:
+            if rig.tunnel.volts > 4 and not self.reply:
                 self.reply = Api(web.url).post("stop")
-                wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+                wait_until(lambda: rig.tunnel.volts == 0, "the valve to shut")
 
     logger = StuckLogger()
     out = rig.config_path.with_name("run")
@@ -156,7 +156,7 @@ def test_a_port_taken_at_the_last_moment_is_refused_before_the_rig_opens(tmp_pat
     with emulated_rig(tmp_path, "tcp") as rig, socket.create_server(("127.0.0.1", port)):
         with pytest.raises(ConfigError, match="already in use"):
             hold("steady", rig.config_path, out=tmp_path / "run", operator=operator)
-        assert not rig.bench.events and not (tmp_path / "run").exists()
+        assert not rig.tunnel.events and not (tmp_path / "run").exists()
 
 
 @pytest.mark.parametrize(

@@ -12,11 +12,11 @@ from support.live_run import blowing_policy, live_run
 from support.service import logged
 
 from airfoil_rl.errors import ConfigError
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import Watcher
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.workflows import hold as workflow
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.status import Watcher
 
 
 class Memory(Watcher):
@@ -40,10 +40,10 @@ def test_files_join_into_one_unbroken_episode(tmp_path, monkeypatch):
     assert (result.files, result.stop_reason, memory.episodes) == (len(episodes), "", 1)
     assert len(episodes[0].active) == 100 and len(rows) == 230
     assert (np.diff(rows["tick"]) == 1).all()
-    assert {(each.label.kind, each.complete) for each in episodes} == {("run", True)}
+    assert {(each.metadata.kind, each.complete) for each in episodes} == {("run", True)}
 
     first, second = episodes[:2]
-    task, taps = first.label.config.task, first.label.taps
+    task, taps = first.metadata.config.task, first.metadata.taps
     assert (first.lead_in_ticks, second.lead_in_ticks) == (100, task.history_ticks), "one rest"
     assert second.metrics.unblown_attached_fraction == 0, "which stands for every file"
     across_files = np.concatenate([each.reward for each in episodes])[:-1]
@@ -57,7 +57,7 @@ def test_a_stop_on_request_is_a_success(rig, holding, tmp_path, number):
     with live_run(rig, *holding) as run:
         run.send("group", number)
         assert run.end()[0] == 0
-    assert rig.bench.volts == 0
+    assert rig.tunnel.volts == 0
     assert f"Stopped by {number.name}" in run.stdout and "Next: airfoil-rl report" in run.stdout
     assert logged(tmp_path / "run")[0][-1].complete
 
@@ -70,7 +70,7 @@ def test_a_terminal_held_by_ctrl_s_holds_up_neither_the_log_nor_the_stop(rig, ho
         files = len(list(tmp_path.glob("run/episodes/*.h5"))) + 3
         wait_until(lambda: len(list(tmp_path.glob("run/episodes/*.h5"))) >= files, "more files")
         run.send("group", signal.SIGINT)
-        wait_until(lambda: rig.bench.volts == 0, "the valve to shut")
+        wait_until(lambda: rig.tunnel.volts == 0, "the valve to shut")
         termios.tcflow(terminal, termios.TCOON)
         os.close(terminal)
         text = b""
@@ -84,13 +84,13 @@ def test_a_terminal_held_by_ctrl_s_holds_up_neither_the_log_nor_the_stop(rig, ho
 def test_a_killed_run_keeps_its_rows_without_a_gap(rig, holding, tmp_path):
     with live_run(rig, *holding) as run:
         wait_until(lambda: list(tmp_path.glob("run/episodes/000002*")))
-        seen = len(rig.bench.events)
-        wait_until(lambda: len(rig.bench.events) > seen + 60)
+        seen = len(rig.tunnel.events)
+        wait_until(lambda: len(rig.tunnel.events) > seen + 60)
         run.send("command", signal.SIGKILL)
         run.end()
     episodes, rows = logged(tmp_path / "run")
     assert episodes[0].complete and len(rows) >= 100 and (np.diff(rows["tick"]) == 1).all()
-    assert rig.bench.volts == 0
+    assert rig.tunnel.volts == 0
 
 
 @pytest.mark.parametrize(

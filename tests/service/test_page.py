@@ -51,9 +51,9 @@ def test_an_operator_watches_notes_pauses_and_stops(rig, holding, tmp_path, page
 
         page.click("#pause")
         expect(page.locator("#attached")).to_have_text("Separated")
-        assert rig.bench.volts == 0
+        assert rig.tunnel.volts == 0
         page.click("#resume")
-        wait_until(lambda: rig.bench.volts > 4)
+        wait_until(lambda: rig.tunnel.volts > 4)
 
         server = web_server(run)
         server.suspend()
@@ -63,7 +63,7 @@ def test_an_operator_watches_notes_pauses_and_stops(rig, holding, tmp_path, page
         expect(page.locator("#figures")).to_be_visible()
 
         page.click("#stop")
-        assert run.end()[0] == 0 and rig.bench.volts == 0
+        assert run.end()[0] == 0 and rig.tunnel.volts == 0
         expect(page.locator("#figures")).to_be_hidden()
     assert all(url.startswith(run.api.url) for url in requested)
     notes = [note.text for each in logged(tmp_path / "run")[0] for note in each.notes]

@@ -6,12 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.signal import welch
 
-from airfoil_rl.config.flow import Flow, Wing
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.sim.rig import SimRig, valve_curve
+from airfoil_rl.rig.sim.settings import SimSettings
 from airfoil_rl.rig.sim.tunnel import Tunnel
+from airfoil_rl.task.flow import Flow, Wing
 
 DEFAULT = SimSettings()
 QUIET = DEFAULT.without_noise()

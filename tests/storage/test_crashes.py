@@ -8,9 +8,9 @@ from support.kills import contents, remains_of
 from typer.testing import CliRunner
 
 import airfoil_rl
-from airfoil_rl.analysis.report.folder import report_folder
 from airfoil_rl.cli.app import app
 from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.reports.folder import report_folder
 from airfoil_rl.storage.new_files import check_new, new_files, write_new
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
@@ -44,7 +44,7 @@ def test_a_run_with_a_head_start_resumes_to_a_whole_one(trained, tmp_path):
         assert all(path.read_bytes() == content for path, content in before.items())
         episodes = RunFolder(run.path).episodes(weights=True)
         exploring, test = (each for each in episodes if each.complete)
-        assert (exploring.label.kind, test.label.kind) == ("train", "test")
+        assert (exploring.metadata.kind, test.metadata.kind) == ("train", "test")
         for path in (run.last_policy_path, run.best_policy_path):
             assert load_policy(path).policy.version == test.policy.version >= first
         assert not litter(lab)

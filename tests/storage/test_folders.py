@@ -18,20 +18,20 @@ from support.rows import Scripted
 
 import airfoil_rl
 from airfoil_rl.errors import StorageError
+from airfoil_rl.runtime.episode_runner import open_runner
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.bench import open_bench
-from airfoil_rl.workflows.training.borrowing import head_start
+from airfoil_rl.training.warm_start import head_start
 
 CONFIG = airfoil_rl.load_config("aoa16.yaml", {"loop.episode_s": 1})
 
 
 def bench_in(path, config=CONFIG):
-    return open_bench(config, RunFolder.create(path, config, "run"))
+    return open_runner(config, RunFolder.create(path, config, "run"))
 
 
 def record(path, config=CONFIG):
-    with bench_in(path, config) as bench:
-        return bench.run_episode(Scripted(2.0), "run")
+    with bench_in(path, config) as runner:
+        return runner.run_episode(Scripted(2.0), "run")
 
 
 def replace_by_another_run(path):
@@ -51,12 +51,12 @@ def replace_by_another_run(path):
 )
 def test_a_run_stops_at_once_when_its_files_go(tmp_path, mishap, rows_in):
     path, ticks = tmp_path / "run", 0
-    with pytest.raises(StorageError, match="moved, deleted"), bench_in(path) as bench:
-        bench.begin(Scripted(*[2.0] * 100), "run")
-        ticks += len(bench.advance(120)[0])
+    with pytest.raises(StorageError, match="moved, deleted"), bench_in(path) as runner:
+        runner.begin(Scripted(*[2.0] * 100), "run")
+        ticks += len(runner.advance(120)[0])
         mishap(path)
         others = contents(path)
-        bench.advance(10)
+        runner.advance(10)
     if rows_in != "run":
         assert contents(path) == others
     if rows_in:
@@ -66,15 +66,15 @@ def test_a_run_stops_at_once_when_its_files_go(tmp_path, mishap, rows_in):
 
 def test_nothing_is_saved_into_a_new_folder_of_the_same_name(tmp_path):
     path = tmp_path / "run"
-    with pytest.raises(StorageError, match="moved, deleted"), bench_in(path) as bench:
-        learner, learner_path = head_start(bench.run, CONFIG)(), bench.run.learner_path
+    with pytest.raises(StorageError, match="moved, deleted"), bench_in(path) as runner:
+        learner, learner_path = head_start(runner.run, CONFIG)(), runner.run.learner_path
         replace_by_another_run(path)
         others = contents(path)
         for save in (
             lambda: learner.save(learner_path),
-            lambda: bench.run.best_policy_path,
-            lambda: bench.run.save_config(CONFIG),
-            lambda: bench.run_episode(Scripted(), "run"),
+            lambda: runner.run.best_policy_path,
+            lambda: runner.run.save_config(CONFIG),
+            lambda: runner.run_episode(Scripted(), "run"),
         ):
             with pytest.raises(StorageError, match="moved, deleted"):
                 save()
@@ -99,10 +99,10 @@ def test_a_training_run_that_was_renamed_stops_and_resumes_under_its_new_name(tm
 @pytest.fixture
 def journal(tmp_path):
     """That of a run which died in its episode."""
-    with bench_in(tmp_path / "live") as bench:
-        bench.begin(Scripted(*[2.0] * 100), "run")
+    with bench_in(tmp_path / "live") as runner:
+        runner.begin(Scripted(*[2.0] * 100), "run")
         for _ in range(18):
-            bench.advance(10)
+            runner.advance(10)
         return next(shutil.copytree(tmp_path / "live", tmp_path / "run").glob("episodes/*"))
 
 
@@ -190,11 +190,11 @@ def test_wide_observations_cost_little_beyond_the_rows(tmp_path):
     taps = [*np.linspace(0.1, 0.8, 29).round(3).tolist(), 0.9]
     wide = {"rig.taps": taps, "observation.taps": taps, "observation.history_steps": 50}
     config = airfoil_rl.load_config(CONFIG, wide | {"loop.episode_s": 20})
-    with bench_in(tmp_path, config) as bench:
-        bench.begin(Scripted(), "run")
-        bench.advance(2050)
+    with bench_in(tmp_path, config) as runner:
+        runner.begin(Scripted(), "run")
+        runner.advance(2050)
         tracemalloc.start()
-        episode = bench.advance(100)[1]
+        episode = runner.advance(100)[1]
         peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     (path,) = tmp_path.glob("episodes/*")

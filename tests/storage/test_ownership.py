@@ -13,12 +13,12 @@ from typer.testing import CliRunner
 import airfoil_rl
 from airfoil_rl.cli.app import app
 from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.reports.report import compare
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.report import compare
-from airfoil_rl.workflows.training.borrowing import borrow
-from airfoil_rl.workflows.twin.logs import gather
+from airfoil_rl.training.warm_start import borrow
+from airfoil_rl.twin.logs import gather
 
 RELEASED = Path(__file__).parents[1] / "formats/version-1/run"
 BRIEF = {"training.episodes": 1, "loop.episode_s": 1.5, "agent.updates_per_s": 40}
@@ -61,7 +61,7 @@ def test_runs_of_one_seed_differ_only_in_identity(twins):
     assert one.config() == other.config() and one.run_id != other.run_id
     for ours, theirs in zip(one.episodes(), other.episodes(), strict=True):
         assert ours.rows.tobytes() == theirs.rows.tobytes()
-        assert ours.label.run_id == one.run_id
+        assert ours.metadata.run_id == one.run_id
 
 
 @pytest.mark.parametrize("origin", ["new", "new, with its config retyped", "released"])
@@ -145,7 +145,7 @@ def test_resuming_repeats_rejected_episodes_and_forgets_what_they_taught(run):
     assert [each.kind for each in result.episodes] == ["train", "test"]
     assert sum("No tap feels wind" in line for line in said) == 2
     again = read_episode(run / "episodes/000003-train.h5")
-    assert again.label.explored_s == again.active["policy_version"][0] == 0
+    assert again.metadata.explored_s == again.active["policy_version"][0] == 0
 
 
 def test_rejected_episodes_are_neither_borrowed_nor_fitted(run):

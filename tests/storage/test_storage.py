@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import StorageError
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Note
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.journal import Journal, read_journal
@@ -92,7 +92,7 @@ def test_a_file_from_a_later_release_is_refused(test_file, tmp_path):
 def journalled(test_file, tmp_path_factory):
     """An episode, and the journal that a run would have left had it died at the end."""
     episode, path = read_episode(test_file), tmp_path_factory.mktemp("journal") / "000001-test.h5"
-    journal = Journal(path, episode.label, episode.policy)
+    journal = Journal(path, episode.metadata, episode.policy)
     journal.add_note(Note(1.0, "风 <b>"))
     for start in range(0, len(episode.rows), 25):
         journal.add_rows(episode.rows[start : start + 25])

@@ -10,14 +10,14 @@ import pytest
 
 import airfoil_rl
 from airfoil_rl.errors import AirfoilError, StorageError
+from airfoil_rl.logs.replay import review
+from airfoil_rl.reports.report import compare
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.replay import review
-from airfoil_rl.workflows.report import compare
-from airfoil_rl.workflows.training.borrowing import borrow
-from airfoil_rl.workflows.training.history import History
-from airfoil_rl.workflows.twin.logs import gather
+from airfoil_rl.training.history import History
+from airfoil_rl.training.warm_start import borrow
+from airfoil_rl.twin.logs import gather
 
 VALUES = [
     *("", "text", "[]", "{}", "[1]", "null", '[{"time_s": "x"}]', '{"version": []}'),

@@ -13,4 +13,4 @@ def unhurried(rig, overrides=()):
 
 
 def most_volts(rig):
-    return max(event.volts for event in rig.bench.events)
+    return max(event.volts for event in rig.tunnel.events)

@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager, suppress
 
 from pymodbus.framer import FramerRTU
 
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.registers import RegisterFormat
+from airfoil_rl.rig.hardware.registers import RegisterFormat
 from airfoil_rl.rig.hardware.rig import HardwareRig
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 
 PATIENT_S = 1
 

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from support.links import LINKS
 
 from airfoil_rl.config.loading import dump_config, load_config
-from airfoil_rl.config.settings import Config
-from airfoil_rl.rig.sim.emulation.emulator import Emulator
+from airfoil_rl.emulation.emulator import Emulator
+from airfoil_rl.settings import Config
 
 
 @contextmanager

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from support.board.machine import PIN
 
-from airfoil_rl.rig.sim.emulation.emulator import Emulator
-from airfoil_rl.rig.sim.emulation.pico import firmware_path
-from airfoil_rl.rig.sim.emulation.ports import TcpPort
+from airfoil_rl.emulation.emulator import Emulator
+from airfoil_rl.emulation.pico import firmware_path
+from airfoil_rl.emulation.ports import TcpPort
 
 TESTS = Path(__file__).resolve().parents[1]
 BOARD = TESTS / "support/board"

@@ -9,8 +9,8 @@ import numpy as np
 import psutil
 from support.command import COMMAND, PATIENCE_S, wait_until
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.policies import save_policy
 
 # name: (who gets the signal, the signal, words in the run's last message)
@@ -75,7 +75,7 @@ def live_run(rig, *words, until_volts=1, stdout=subprocess.PIPE, **options):
     )
     run = LiveRun(process)
     try:
-        wait_until(lambda: rig.bench.volts >= until_volts or process.poll() is not None, "blowing")
+        wait_until(lambda: rig.tunnel.volts >= until_volts or process.poll() is not None, "blowing")
         assert process.poll() is None, process.communicate()
         run.find_children()
         yield run

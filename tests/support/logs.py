@@ -7,13 +7,13 @@ from datetime import datetime, timedelta
 import numpy as np
 from support.rows import make_rows
 
-from airfoil_rl.config.calibration import Calibration, ValveCurve
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.controllers.policy import Policy
-from airfoil_rl.storage.episode import Episode, Label
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.storage.episode_file import episode_bytes
 from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.calibration import Calibration, ValveCurve
 
 LINEAR_VALVE = Calibration(valve=ValveCurve(volts=(0, 5), rising_mps=(0, 22), falling_mps=(0, 22)))
 LEAD_IN_TICKS, TICKS = 100, 500
@@ -39,10 +39,10 @@ class MadeUpRun(RunFolder):
         calibration = LINEAR_VALVE if config.rig.simulated else Calibration()
         controller = controller or {"kind": "policy", "version": version}
         number = self.next_number()
-        label = Label(
+        metadata = EpisodeMetadata(
             number, kind, config, config.flow, calibration, controller, next(STARTS).isoformat(), ""
         )
-        episode = Episode(label, rows, LEAD_IN_TICKS, "stop_reason" not in options, **options)
+        episode = Episode(metadata, rows, LEAD_IN_TICKS, "stop_reason" not in options, **options)
         self.episode_path(number, kind).write_bytes(episode_bytes(episode))
         return self.episode_path(number, kind)
 

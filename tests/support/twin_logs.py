@@ -4,12 +4,12 @@ import numpy as np
 from support.rows import make_rows
 
 from airfoil_rl import load_config
-from airfoil_rl.config.calibration import Calibration
 from airfoil_rl.controllers.excitation import Excitation
 from airfoil_rl.rig.opening import open_rig
-from airfoil_rl.storage.episode import Episode, Label
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.storage.episode_file import episode_bytes
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.calibration import Calibration
 
 _LINK = {"host": "127.0.0.1", "port": 5020}
 TWO_TAP_HARDWARE = {
@@ -63,7 +63,7 @@ def write_run(path, config, episodes=5, *, rig=None, commands=excitation, spoil=
             rows = make_rows(respond(rig, volts, flow), volts)
             rows["tick"] += index * len(rows)
             rows = spoil(rows) if spoil else rows
-            label = Label(index + 1, "train", config, flow, Calibration(), {}, "", "")
-            episode = Episode(label, rows, min(rest, len(rows) - 1), len(rows) == len(volts))
+            metadata = EpisodeMetadata(index + 1, "train", config, flow, Calibration(), {}, "", "")
+            episode = Episode(metadata, rows, min(rest, len(rows) - 1), len(rows) == len(volts))
             run.episode_path(index + 1, "train").write_bytes(episode_bytes(episode))
     return path

@@ -14,12 +14,12 @@ from support.command import COMMAND, airfoil_rl, as_json, wait_until
 from support.emulation import emulated_rig
 
 from airfoil_rl import AirfoilError
-from airfoil_rl.config.flow import Flow
 from airfoil_rl.errors import FlowError, Stopped, ValveUnknownError
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.tunnel_setting import TunnelSetting
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.sweeps.sweep import sweep
-from airfoil_rl.workflows.tunnel_setting import TunnelSetting
+from airfoil_rl.sweeps.sweep import sweep
+from airfoil_rl.task.flow import Flow
 
 STUDY = """
 config: aoa16.yaml
@@ -38,7 +38,7 @@ def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("finished")
     (folder / "study.yaml").write_text(STUDY)
     (folder / "script.py").write_text(
-        "from airfoil_rl.workflows.sweeps.sweep import sweep\n"
+        "from airfoil_rl.sweeps.sweep import sweep\n"
         "open('started', 'a').write('once')\n"
         "sweep('study.yaml', 'out', workers=1)\n"
     )
@@ -77,7 +77,7 @@ def test_a_finished_sweep_has_its_tables_and_is_not_run_again(study):
     runs, summary = table("out/runs.csv"), table("out/summary.csv")
     assert (len(runs), len(summary), runs[0]["case"]) == (8, 4, "'=1+1 [red]")
     scored = list(RunFolder(runs[1]["run"]).episodes())[-1]
-    assert scored.label.flow.aoa_deg == float(runs[1]["aoa_deg"]) == 15
+    assert scored.metadata.flow.aoa_deg == float(runs[1]["aoa_deg"]) == 15
     assert scored.metrics.mean_reward == float(runs[1]["mean_reward"])
     mean = np.mean([float(runs[at]["mean_reward"]) for at in (1, 3)])
     assert float(summary[1]["mean_reward"]) == pytest.approx(mean)
@@ -178,7 +178,7 @@ def test_ctrl_c_leaves_no_process_and_the_run_goes_on_later(tmp_path):
 
     [record] = sweep(file, out).records
     assert kept.items() <= episode_files(out).items()
-    kinds = [each.label.kind for each in RunFolder(record["run"]).episodes() if each.complete]
+    kinds = [each.metadata.kind for each in RunFolder(record["run"]).episodes() if each.complete]
     assert kinds == ["train"] * 12 + ["test"]
 
 
@@ -263,7 +263,7 @@ def test_on_devices_runs_take_turns_and_changes_are_confirmed(tmp_path):
         said = []
 
         def confirm(flow):
-            assert rig.bench.volts == 0
+            assert rig.tunnel.volts == 0
             said.append(flow.aoa_deg)
             return said.count(16) < 2
 

@@ -1,7 +1,7 @@
 import pytest
 
 from airfoil_rl import AirfoilError
-from airfoil_rl.config.sweep import read_sweep
+from airfoil_rl.sweeps.settings import read_sweep
 
 
 def jobs_of(tmp_path, text):

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.rows import make_rows
 
-from airfoil_rl.config.calibration import ValveCurve
-from airfoil_rl.config.settings import Config, Limits
 from airfoil_rl.rig.limits import Limiter
+from airfoil_rl.settings import Config, Limits
+from airfoil_rl.task.calibration import ValveCurve
 from airfoil_rl.task.metrics import Metrics, Trace, jet_speeds_mps, score
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards

@@ -7,10 +7,10 @@ import pytest
 from support.twin_logs import TWO_TAP_HARDWARE, config_with, excitation, respond, write_run
 
 from airfoil_rl import AirfoilError, load_config, train
-from airfoil_rl.learning.twin import neural_fit
 from airfoil_rl.rig.interface import Reading, Rig
 from airfoil_rl.rig.opening import open_rig
-from airfoil_rl.workflows.twin.identify import identify
+from airfoil_rl.twin import neural_fit
+from airfoil_rl.twin.identify import identify
 
 
 class RingingPlant(Rig):

@@ -7,10 +7,10 @@ from support.command import airfoil_rl
 from support.twin_logs import TWO_TAP_HARDWARE, config_with, excitation, respond, write_run
 
 from airfoil_rl import AirfoilError, load_config
-from airfoil_rl.learning.twin.physical_fit import free_run
-from airfoil_rl.learning.twin.records import Logs, Record
 from airfoil_rl.rig.opening import open_rig
-from airfoil_rl.workflows.twin.identify import identify, write_new
+from airfoil_rl.twin.identify import identify, write_new
+from airfoil_rl.twin.physical_fit import free_run
+from airfoil_rl.twin.records import Logs, Record
 
 ODD_RIG = {
     "rig.taps": [0.9, 0.4],

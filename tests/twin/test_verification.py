@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airfoil_rl.analysis.verification import verify
+from airfoil_rl.twin.verification import verify
 
 ATTACHED, LIGHT, MODERATE, FULL = -0.1, -0.35, -0.45, -0.55
 

@@ -11,11 +11,11 @@ from support.wing import STALLED, served_wing
 import airfoil_rl
 from airfoil_rl import Operator
 from airfoil_rl.errors import FlowError, RigError, ValveUnknownError
+from airfoil_rl.runtime.status import Watcher
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.web.messages import Snapshot
 from airfoil_rl.web.reports import RunStatus
-from airfoil_rl.workflows.status import Watcher
 
 
 class Hooks(Watcher):
@@ -57,7 +57,7 @@ def test_a_fan_that_trips_in_a_test_leaves_the_best_policy_alone(tmp_path):
     _, first_test, _, second_test = RunFolder(tmp_path).episodes()
     assert second_test.rejection and second_test.metrics.attached_fraction is None
     best = load_policy(tmp_path / "policies" / "best.h5").policy
-    assert best.version == first_test.label.controller["version"]
+    assert best.version == first_test.metadata.controller["version"]
 
 
 def test_a_tube_that_falls_off_in_the_last_episode_is_found_before_it_is_scored(tmp_path):

@@ -5,11 +5,11 @@ import pytest
 from support.devices import modbus_rig
 from support.rows import make_rows
 
-from airfoil_rl.config.calibration import Zero
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import FlowError
 from airfoil_rl.rig.frozen_taps import FrozenTaps
 from airfoil_rl.rig.sim.tunnel import Tunnel
+from airfoil_rl.task.calibration import Zero
 from airfoil_rl.task.flow_check import FlowCheck
 
 LINK = {"host": "127.0.0.1"}

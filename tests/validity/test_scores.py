@@ -7,7 +7,7 @@ from support.logs import MadeUpRun, read_csv
 from support.rows import make_rows
 
 import airfoil_rl
-from airfoil_rl.config.settings import Config
+from airfoil_rl.settings import Config
 from airfoil_rl.task.metrics import Trace, score
 from airfoil_rl.task.reward import rewards
 

@@ -12,10 +12,10 @@ from support.command import airfoil_rl as command
 
 import airfoil_rl
 from airfoil_rl.errors import ConfigError, Stopped, StorageError
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import Watcher
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.status import Watcher
 
 SHORT = {"training.episodes": 2, "training.test_every": 1, "loop.episode_s": 1.5}
 
@@ -70,7 +70,7 @@ def test_evaluate_covers_every_pair_with_its_own_q_and_logs_fresh_episodes(run):
     assert [(each["aoa_deg"], each["speed_mps"]) for each in results] == conditions
     assert results[1]["attached_fraction"] == 1 > results[3]["attached_fraction"]
     for episode, (aoa_deg, speed_mps) in zip(logged(run)[before:], conditions, strict=True):
-        assert (episode.label.kind, episode.label.flow.aoa_deg) == ("evaluate", aoa_deg)
+        assert (episode.metadata.kind, episode.metadata.flow.aoa_deg) == ("evaluate", aoa_deg)
         np.testing.assert_allclose(episode.rows["q_pa"], 0.6125 * speed_mps**2)
 
     airfoil_rl.evaluate(run, episodes=1)
@@ -151,7 +151,7 @@ def test_a_stopped_run_resumes_from_its_saved_actor_and_finishes_its_schedule(tm
     saved = load_policy(tmp_path / "policies/last.h5").policy
     airfoil_rl.resume(tmp_path)
     episodes = logged(tmp_path)
-    assert [(each.label.kind, each.complete) for each in episodes] == [
+    assert [(each.metadata.kind, each.complete) for each in episodes] == [
         ("train", True),
         ("test", True),
         ("train", False),
@@ -160,7 +160,7 @@ def test_a_stopped_run_resumes_from_its_saved_actor_and_finishes_its_schedule(tm
     ]
     assert episodes[2].stop_reason == "enough"
     assert episodes[3].active["policy_version"][0] == saved.version > 0
-    assert episodes[3].label.explored_s == pytest.approx(1.5 + episodes[2].duration_s)
+    assert episodes[3].metadata.explored_s == pytest.approx(1.5 + episodes[2].duration_s)
 
 
 def test_a_finished_run_can_be_extended_but_keeps_its_task(run):

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.settings import Config
+from airfoil_rl.settings import Config
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.workflows.training.best_policy import BestPolicyTracker
-from airfoil_rl.workflows.training.schedule import schedule, steps_left
+from airfoil_rl.training.best_policy import BestPolicyTracker
+from airfoil_rl.training.schedule import schedule, steps_left
 
 
 def config_with(angles=(), **training):
@@ -44,7 +44,7 @@ def test_any_schedule_has_few_changes_and_resumes_from_any_point(count, rounds, 
 def a_test(version, attached, command, aoa_deg=16, problem=None):
     return SimpleNamespace(
         policy=SimpleNamespace(version=version),
-        label=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg), config=Config()),
+        metadata=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg), config=Config()),
         metrics=Metrics(attached, command, mean_reward=attached - 0.05 * command, problem=problem),
     )
 

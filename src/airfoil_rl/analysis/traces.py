@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from airfoil_rl.analysis.figures import COLOURS, INK, MUTED, house_style, new_figure
-from airfoil_rl.config.task import ContinuousReward
 from airfoil_rl.storage.episode import Episode
+from airfoil_rl.task.settings import ContinuousReward
 
 _DETAIL_S = 0.5
 
@@ -14,13 +14,13 @@ _DETAIL_S = 0.5
 def episode_time_s(episode: Episode) -> NDArray[np.float64]:
     """The time of each row since control began."""
     ticks = np.arange(len(episode.rows), dtype=np.float64) - episode.lead_in_ticks
-    return ticks / episode.label.config.loop.rate_hz
+    return ticks / episode.metadata.config.loop.rate_hz
 
 
 @house_style()
 def trace_figure(episode: Episode, subject: str = "", *, detail: bool = False) -> Figure:
     """The whole episode; with `detail`, beside a close view of its end."""
-    label, config = episode.label, episode.label.config
+    label, config = episode.metadata, episode.metadata.config
     title = f"{subject or label.kind}: episode {label.number}, {label.flow}"
     figure = new_figure(
         title if episode.complete else f"{title}, INCOMPLETE", 3.6, [config.rig.simulated]

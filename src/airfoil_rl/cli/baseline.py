@@ -46,16 +46,16 @@ def baseline(
     bind: options.Bind = options.DEFAULT_BIND,
 ) -> None:
     """Score, map or tune the simple controllers that learning has to beat."""
-    from airfoil_rl.config.baseline import DEFAULT_BASELINES, parse_spec
+    from airfoil_rl.controllers.specs import DEFAULT_BASELINES, parse_spec
 
     settings = read_config(config, sets, seed, to_stderr=as_json)
     # A typing error need not wait for the imports below.
     for spec in specs or ():
         parse_spec(spec)
 
+    from airfoil_rl.baselines import baseline as workflow
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import COLUMNS, in_words, minutes, print_json, print_table
-    from airfoil_rl.workflows.baselines import baseline as workflow
 
     results = workflow.baseline(
         settings,

@@ -10,8 +10,8 @@ from airfoil_rl.cli.opening import command_line, read_config, same_config
 from airfoil_rl.errors import RigError
 
 if TYPE_CHECKING:
-    from airfoil_rl.config.settings import Config
-    from airfoil_rl.workflows.bringup.zero import ZeroResult
+    from airfoil_rl.bringup.zero import ZeroResult
+    from airfoil_rl.settings import Config
 
 calibrate = typer.Typer(
     no_args_is_help=True, help="With the wind off: the zero, the sensors and the valve's curve."
@@ -53,8 +53,8 @@ def zero(
     """Store the sensors' offsets, and report their drift."""
     settings = read_config(config, sets)
 
+    from airfoil_rl.bringup.zero import calibrate_zero
     from airfoil_rl.cli.calibrate_dialogue import Dialogue
-    from airfoil_rl.workflows.bringup.zero import calibrate_zero
 
     result = calibrate_zero(
         settings,
@@ -89,9 +89,9 @@ def sensors(
     """Compare the sensors with reference pressures."""
     settings = read_config(config, sets)
 
+    from airfoil_rl.bringup.sensors import REFERENCES_PA, calibrate_sensors
     from airfoil_rl.cli.calibrate_dialogue import Dialogue
     from airfoil_rl.cli.output import print_table
-    from airfoil_rl.workflows.bringup.sensors import REFERENCES_PA, calibrate_sensors
 
     dialogue = Dialogue()
     result = calibrate_sensors(
@@ -137,8 +137,8 @@ def valve(
     """
     settings = read_config(config, sets)
 
+    from airfoil_rl.bringup.valve import calibrate_valve
     from airfoil_rl.cli.calibrate_dialogue import Dialogue
-    from airfoil_rl.workflows.bringup.valve import calibrate_valve
 
     dialogue = Dialogue()
     result = calibrate_valve(
@@ -169,7 +169,7 @@ def valve(
 
 
 def _print_zero(result: "ZeroResult", q_pa: float) -> None:
-    from airfoil_rl.analysis.bringup.taps import NOTABLE_OFFSET_CP
+    from airfoil_rl.bringup.taps import NOTABLE_OFFSET_CP
     from airfoil_rl.cli.output import print_table
 
     records = []

@@ -2,13 +2,13 @@
 
 from rich.console import Console
 
+from airfoil_rl.bringup.units import parse_number
 from airfoil_rl.cli.operator import ask
 from airfoil_rl.cli.views import PlainView
-from airfoil_rl.config.calibration import MAX_JET_MPS
 from airfoil_rl.errors import Stopped
-from airfoil_rl.storage.units import parse_number
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.status import EpisodeSummary, Status
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import EpisodeSummary, Status
+from airfoil_rl.task.calibration import MAX_JET_MPS
 
 # A typed reference further than this from the one asked for is taken for a slip.
 REFERENCE_SHARE, REFERENCE_SLACK_PA = 0.2, 10

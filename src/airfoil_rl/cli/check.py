@@ -9,9 +9,9 @@ from airfoil_rl.cli.opening import command_line, read_config, same_config
 from airfoil_rl.errors import RigError, ValveUnknownError
 
 if TYPE_CHECKING:
-    from airfoil_rl.analysis.bringup.pulse import PulseResponse
-    from airfoil_rl.analysis.bringup.timing import Timing
-    from airfoil_rl.workflows.bringup.check import Checkup
+    from airfoil_rl.bringup.check import Checkup
+    from airfoil_rl.bringup.pulse import PulseResponse
+    from airfoil_rl.bringup.timing import Timing
 
 COLUMNS = {
     "name": ("channel", ""),
@@ -44,7 +44,7 @@ def check(
     """Say whether the rig is fit to train: its taps, links, calibration and valve."""
     settings = read_config(config, sets)
 
-    from airfoil_rl.workflows.bringup import check as workflow
+    from airfoil_rl.bringup import check as workflow
 
     typer.echo(f"Reading for {soak:g} s with the valve shut{', then pulsing it' * pulse}.")
     checkup = workflow.check(

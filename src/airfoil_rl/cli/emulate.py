@@ -15,7 +15,7 @@ from airfoil_rl.cli.opening import command_line, overrides
 from airfoil_rl.errors import AirfoilError, Stopped
 
 if TYPE_CHECKING:
-    from airfoil_rl.rig.sim.emulation.emulator import Emulator
+    from airfoil_rl.emulation.emulator import Emulator
 
 NAP_S = 0.1
 
@@ -47,8 +47,8 @@ def emulate(
     settings = load_config(config, overrides(sets, seed))
     _say(f"Read {find_config(config)}: serving a SIMULATED tunnel at {settings.flow}.")
 
+    from airfoil_rl.emulation.serving import config_text, emulating
     from airfoil_rl.runtime.signals import stop_on_signals
-    from airfoil_rl.workflows.emulate import config_text, emulating
 
     stops: list[Stopped] = []
     serving = emulating(settings, protocol, port=port, pitot=pitot, faults=fault or (), out=out)
@@ -66,7 +66,7 @@ def emulate(
         threading.Thread(target=_take_commands, args=(emulator,), daemon=True).start()
         while not stops:
             time.sleep(NAP_S)
-    _say(f"{stops[0]}, with the output at {emulator.bench.volts:g} V.")
+    _say(f"{stops[0]}, with the output at {emulator.tunnel.volts:g} V.")
 
 
 def _say(text: str) -> None:
@@ -84,7 +84,7 @@ def _take_commands(emulator: "Emulator") -> None:
 
 
 def _obey(emulator: "Emulator", text: str) -> None:
-    from airfoil_rl.rig.sim.emulation.faults import KINDS
+    from airfoil_rl.emulation.faults import KINDS
 
     if text == "help":
         _say("A fault is KIND [sensors|valve] [once] [after SECONDS]; `clear` ends them all.")
@@ -93,6 +93,6 @@ def _obey(emulator: "Emulator", text: str) -> None:
     elif text:
         try:
             emulator.command(text)
-            _say(f"Done: {text}. The output is at {emulator.bench.volts:g} V.")
+            _say(f"Done: {text}. The output is at {emulator.tunnel.volts:g} V.")
         except AirfoilError as error:
             _say(f"Error: {error}")

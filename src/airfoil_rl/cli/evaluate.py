@@ -30,7 +30,7 @@ def evaluate(
 
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import print_json, print_table
-    from airfoil_rl.workflows import evaluate as workflow
+    from airfoil_rl.policies import evaluate as workflow
 
     results = workflow.evaluate(
         run_or_policy,

@@ -19,7 +19,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a policy as an ONNX model that takes Cp and gives volts."""
-    from airfoil_rl.workflows import export as workflow
+    from airfoil_rl.policies import export as workflow
 
     result = workflow.export(run_or_policy, out, float32=float32)
     announce(result.source, result.config)

@@ -10,10 +10,10 @@ import typer
 from airfoil_rl.cli import options
 from airfoil_rl.cli.opening import command_line
 from airfoil_rl.config.paths import output_file
-from airfoil_rl.config.twin_choice import ModelChoice
+from airfoil_rl.twin.choice import ModelChoice
 
 if TYPE_CHECKING:
-    from airfoil_rl.workflows.twin.identify import Identification
+    from airfoil_rl.twin.identify import Identification
 
 _FREE_RUN_COLUMNS = {
     "model": ("model", ""),
@@ -52,7 +52,7 @@ def identify(
     """Fit a simulated twin of a rig to its logs, and write a config that trains on it."""
     from airfoil_rl.cli.output import print_json
     from airfoil_rl.storage.new_files import check_new
-    from airfoil_rl.workflows.twin import identify as workflow
+    from airfoil_rl.twin import identify as workflow
 
     say = partial(typer.echo, err=as_json)
     if plot:

@@ -23,7 +23,7 @@ def init(
     """Write a commented config to edit."""
     settings = read_config(start)
 
-    from airfoil_rl.workflows.bringup import init as workflow
+    from airfoil_rl.bringup import init as workflow
 
     path = workflow.init(file, start)
     if settings.rig.devices:

@@ -12,7 +12,7 @@ import typer
 from airfoil_rl.config.paths import typed_path
 
 if TYPE_CHECKING:
-    from airfoil_rl.config.settings import Config
+    from airfoil_rl.settings import Config
 
 
 def read_config(
@@ -44,7 +44,7 @@ def read_policy_config(
     if sets and not name and (saved := saved_config(run_or_policy)):
         load_config(saved, sets)
 
-    from airfoil_rl.workflows.policies import find_policy
+    from airfoil_rl.policies.finding import find_policy
 
     found = find_policy(run_or_policy)
     if named:

@@ -5,9 +5,9 @@ from functools import partial
 
 from airfoil_rl.cli.options import DEFAULT_BIND, DEFAULT_PORT
 from airfoil_rl.cli.views import PlainView, view_for
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.status import Watcher
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import Watcher
+from airfoil_rl.task.flow import Flow
 
 
 def terminal_operator(

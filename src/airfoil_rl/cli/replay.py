@@ -11,8 +11,8 @@ from airfoil_rl.config.paths import output_file, output_folder
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 
 if TYPE_CHECKING:
-    from airfoil_rl.config.settings import Config
-    from airfoil_rl.config.task import Reward
+    from airfoil_rl.settings import Config
+    from airfoil_rl.task.settings import Reward
 
 _MORE_COLUMNS = {
     "baseline": ("baseline", ""),
@@ -71,12 +71,12 @@ def replay(
     # A mistake in it need not wait for the slow imports below.
     settings = load_config(config) if config else None
 
+    from airfoil_rl.logs import replay as workflow
+    from airfoil_rl.logs.episode_choice import choose_episodes
+    from airfoil_rl.logs.replay_files import write_plot, write_ticks
+    from airfoil_rl.logs.rescoring import PAPER_CONFIG
     from airfoil_rl.storage.new_files import check_new, new_files
     from airfoil_rl.storage.tables import csv_bytes
-    from airfoil_rl.workflows import replay as workflow
-    from airfoil_rl.workflows.episode_choice import choose_episodes
-    from airfoil_rl.workflows.replay_files import write_plot, write_ticks
-    from airfoil_rl.workflows.rescoring import PAPER_CONFIG
 
     numbers, kinds = ",".join(episodes) if episodes else None, kind or ()
     outputs = [
@@ -103,9 +103,11 @@ def replay(
             on_damage=damaged.append,
         ):
             if not records:
-                _introduce(run, config, len(chosen), review.episode.label.config, to_stderr=as_json)
+                _introduce(
+                    run, config, len(chosen), review.episode.metadata.config, to_stderr=as_json
+                )
             records.append(review.as_dict())
-            if (reward := review.episode.label.config.reward) not in rewards:
+            if (reward := review.episode.metadata.config.reward) not in rewards:
                 rewards.append(reward)
             for folder, suffix, write in outputs if len(review.episode.active) else ():
                 write(review, folder / (review.path.stem + suffix), write_new)

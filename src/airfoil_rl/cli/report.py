@@ -19,7 +19,7 @@ def report(
     ] = None,
 ) -> None:
     """Write one HTML page about the runs, with every figure also as PDF and CSV."""
-    from airfoil_rl.workflows import report as workflow
+    from airfoil_rl.reports import report as workflow
 
     written = workflow.report(*runs, out=out)
     typer.echo(

@@ -31,7 +31,7 @@ def run(
     bind: options.Bind = options.DEFAULT_BIND,
 ) -> None:
     """Hold a policy or a baseline in real time, after one rest, until stopped."""
-    from airfoil_rl.config.baseline import is_baseline_spec
+    from airfoil_rl.controllers.specs import is_baseline_spec
 
     if is_baseline_spec(wanted):
         settings = read_config(config, sets) if config else None

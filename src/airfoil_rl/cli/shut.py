@@ -17,7 +17,7 @@ def shut(config: options.ConfigName, sets: options.Sets = None) -> None:
         typer.echo("This config has no real valve, so nothing was sent to any device.")
         return
 
-    from airfoil_rl.workflows.bringup import shut as workflow
+    from airfoil_rl.bringup import shut as workflow
 
     output = f"output at {settings.rig.devices[0]}"
     if workflow.shut(settings) == "read back":

@@ -10,7 +10,7 @@ from airfoil_rl.cli.opening import command_line, rig_label
 from airfoil_rl.errors import AirfoilError, RigError, Stopped
 
 if TYPE_CHECKING:
-    from airfoil_rl.workflows.sweeps.result import SweepResult
+    from airfoil_rl.sweeps.result import SweepResult
 
 _AGAIN = "The same command goes on with what is missing."
 
@@ -33,7 +33,7 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Train settings × seeds. Run it again to finish whatever is missing."""
-    from airfoil_rl.config.sweep import read_sweep
+    from airfoil_rl.sweeps.settings import read_sweep
 
     rigs = dict.fromkeys(rig_label(job.config) for job in read_sweep(file))
     typer.echo(f"Read {file}: {' and '.join(rigs)}.", err=as_json)
@@ -41,7 +41,7 @@ def sweep(
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import print_json
     from airfoil_rl.cli.views import view_for
-    from airfoil_rl.workflows.sweeps import sweep as workflow
+    from airfoil_rl.sweeps import sweep as workflow
 
     view = view_for(to_stderr=as_json)
     try:

@@ -11,8 +11,8 @@ from airfoil_rl.cli.opening import command_line, read_config, saved_config
 from airfoil_rl.errors import AirfoilError, ConfigError, FlowError
 
 if TYPE_CHECKING:
-    from airfoil_rl.config.settings import Config
-    from airfoil_rl.workflows.training.course import TrainResult
+    from airfoil_rl.settings import Config
+    from airfoil_rl.training.training_loop import TrainResult
 
 
 def train(

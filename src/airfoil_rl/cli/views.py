@@ -18,10 +18,10 @@ from airfoil_rl.cli.opening import rig_label
 from airfoil_rl.cli.output import in_words, minutes
 from airfoil_rl.cli.streams import output_failure
 from airfoil_rl.cli.strip_chart import strip_chart
+from airfoil_rl.runtime.status import Controls, EpisodeSummary, Status, Watcher
 from airfoil_rl.task import advice
 from airfoil_rl.task.metrics import ATTACHED_ANYWAY
 from airfoil_rl.task.rows import Floats
-from airfoil_rl.workflows.status import Controls, EpisodeSummary, Status, Watcher
 
 AXIS_WIDTH = 7
 # Room for the ^C that a terminal echoes, which would otherwise wrap and leave a stray line.

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from airfoil_rl.config.paths import followed_path, portable_path, reading, typed_path
-from airfoil_rl.config.settings import Config
 from airfoil_rl.config.sizes import size_problems
 from airfoil_rl.config.validation import Origins, origins_in, validated
 from airfoil_rl.config.yaml_text import MAX_DEPTH, dump_yaml, parse_yaml, read_yaml
 from airfoil_rl.errors import ConfigError
+from airfoil_rl.settings import Config
 
 MAX_EXTENDS = 16
 _PACKAGE = Path(__file__).resolve().parents[1]

@@ -11,8 +11,8 @@ from typing import Any, get_args, get_origin
 from pydantic_core import to_jsonable_python
 
 from airfoil_rl.config.section import Section
-from airfoil_rl.config.settings import Config
 from airfoil_rl.config.yaml_text import dump_yaml
+from airfoil_rl.settings import Config
 
 TAGS = ("kind", "driver")
 MARKER = "<!-- scripts/config-reference writes everything below this line. -->"

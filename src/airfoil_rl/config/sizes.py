@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from airfoil_rl.config.settings import Config
+from airfoil_rl.settings import Config
 
 MAX_HISTORY_TICKS = 10_000
 MAX_EPISODE_VALUES = 16_000_000

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from airfoil_rl.config.reference import as_typed, keys_of, meaning
 from airfoil_rl.config.section import Section
-from airfoil_rl.config.settings import Config
+from airfoil_rl.settings import Config
 
 COMMENT_COLUMN = 32
 

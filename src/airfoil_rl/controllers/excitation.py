@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from airfoil_rl.config.task import Task
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.task.rows import Rows
+from airfoil_rl.task.settings import Task
 
 BURST_S = (0.1, 0.4)
 PERIOD_S = (0.02, 0.16)

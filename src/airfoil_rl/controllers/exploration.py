@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from airfoil_rl.config.agent import Agent
 from airfoil_rl.controllers.policy import Policy, PolicyController
+from airfoil_rl.learning.settings import Agent
 from airfoil_rl.task.rows import Floats
 
 REPEAT_CHANCE = 0.3

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from airfoil_rl.config.task import Task
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.settings import Task
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from airfoil_rl.config.agent import AgentBase
 from airfoil_rl.learning.buffer import Transitions
 from airfoil_rl.learning.compiler import Compiled
 from airfoil_rl.learning.networks import Network
+from airfoil_rl.learning.settings import AgentBase
 from airfoil_rl.task.rows import Floats
 
 LEVEL_TOLERANCE = 0.015

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.agent import AgentBase
-from airfoil_rl.config.task import Task
 from airfoil_rl.learning.buffer import Transitions
+from airfoil_rl.learning.settings import AgentBase
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Floats, Rows, Stage, row_dtype, usable
+from airfoil_rl.task.settings import Task
 
 
 class Experience:

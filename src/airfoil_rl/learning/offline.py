@@ -6,13 +6,13 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from airfoil_rl.config.agent import Td3Settings
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.buffer import Transitions
 from airfoil_rl.learning.online import BURST_UPDATES, CRITIC_HEAD_START_S, OnlineLearner
+from airfoil_rl.learning.settings import Td3Settings
 from airfoil_rl.learning.td3 import Td3
+from airfoil_rl.settings import Config
 
 FEWEST_TRANSITIONS = 100
 PACED_LIKE_S = 60

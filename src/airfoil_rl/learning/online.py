@@ -8,8 +8,6 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from airfoil_rl.config.agent import DqnSettings
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer
@@ -17,7 +15,9 @@ from airfoil_rl.learning.dqn import Dqn
 from airfoil_rl.learning.experience import Experience, ZeroErrors
 from airfoil_rl.learning.networks import Layers
 from airfoil_rl.learning.scaling import Scaling
+from airfoil_rl.learning.settings import DqnSettings
 from airfoil_rl.learning.td3 import Td3
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.files import new_hdf5, open_hdf5
 from airfoil_rl.task.rows import Floats, Rows
 

@@ -5,14 +5,14 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
-from airfoil_rl.config.calibration import Calibration, ValveCurve, Zero
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.settings import Config
-from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.config.validation import origins_in, validated
 from airfoil_rl.config.yaml_text import read_yaml
 from airfoil_rl.errors import ConfigError
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.sim.rig import valve_curve
+from airfoil_rl.rig.sim.settings import SimSettings
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration, ValveCurve, Zero
 
 # A clock that is set while it runs may step back a little.
 CLOCK_SLACK_S = 60

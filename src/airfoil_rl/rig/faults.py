@@ -2,9 +2,9 @@
 
 import math
 
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import FlowError, RigError
+from airfoil_rl.settings import Config
+from airfoil_rl.task.flow import Flow
 
 FEWEST_FAULTY_TICKS = 3
 PITOT_SMOOTHING_S = 0.1

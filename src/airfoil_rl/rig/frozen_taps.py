@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import FlowError
 from airfoil_rl.rig.faults import FEWEST_FAULTY_TICKS
+from airfoil_rl.settings import Config
 
 QUIET_PATIENCE = 25
 """How many times longer than `limits.frozen_s` a quiet tap may stand still."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.flow import Flow
+from airfoil_rl.task.flow import Flow
 
 
 class Reading(NamedTuple):

@@ -2,7 +2,7 @@
 
 import math
 
-from airfoil_rl.config.settings import Limits
+from airfoil_rl.settings import Limits
 
 FULL_COMMAND_SHARE = 0.95
 

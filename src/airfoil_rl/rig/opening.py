@@ -10,14 +10,14 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.settings import Config
-from airfoil_rl.config.twin import NeuralSettings
 from airfoil_rl.errors import RigBusyError, RigError
 from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.interface import Rig
-from airfoil_rl.rig.sim.neural_rig import NeuralRig
 from airfoil_rl.rig.sim.rig import SimRig
+from airfoil_rl.settings import Config
+from airfoil_rl.twin.neural_rig import NeuralRig
+from airfoil_rl.twin.settings import NeuralSettings
 
 if sys.platform != "win32":
     import fcntl

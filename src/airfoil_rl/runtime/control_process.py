@@ -7,25 +7,25 @@ import signal
 from contextlib import suppress
 
 from airfoil_rl import controllers
-from airfoil_rl.config.calibration import Calibration
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import AirfoilError, RigError, Stopped
 from airfoil_rl.rig.interface import Rig
 from airfoil_rl.rig.opening import open_rig, quick_checks
-from airfoil_rl.runtime.board import Board, Word
 from airfoil_rl.runtime.children import as_report, on_parent_death, receive_setup
 from airfoil_rl.runtime.clock import WallClock, ask_for_priority
+from airfoil_rl.runtime.shared_memory import SharedMemory, Word
 from airfoil_rl.runtime.signals import stop_on_signals
 from airfoil_rl.runtime.ticker import Ticker
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration
 
 UNWATCHED_S = 1.0
 NO_PRIORITY = "The loop has no real-time priority, so a busy machine can make ticks late."
 
 
 class ControlLoop:
-    def __init__(self, config: Config, board: Board) -> None:
+    def __init__(self, config: Config, shared: SharedMemory) -> None:
         self._config = config
-        self._board = board
+        self._shared = shared
         self._clock = WallClock(config.loop.rate_hz)
         self._most_unwatched_ticks = config.loop.ticks(UNWATCHED_S)
         self._command_beat = self._unwatched_ticks = 0
@@ -36,7 +36,7 @@ class ControlLoop:
 
     def run(self, rig: Rig, calibration: Calibration) -> None:
         """Tick until told to stop. The last tick closes any episode and writes 0 V."""
-        board, words = self._board, self._board.words
+        shared, words = self._shared, self._shared.words
         ticker = Ticker(self._config, rig, calibration, self._clock.now_s)
         gc.disable()
         gc.freeze()
@@ -47,34 +47,34 @@ class ControlLoop:
                 for _ in range(skipped):
                     self._advance(ticker, skip=True)
             stopping = words[Word.LAST_TICK] = bool(words[Word.STOP] or self._ending)
-            if stopping or words[Word.FINISH_ORDER] == board.orders.sequence:
+            if stopping or words[Word.FINISH_REQUEST] == shared.requests.sequence:
                 ticker.finish()
             ticker.paused = bool(words[Word.PAUSE])
-            if ticker.order and (update := board.updates.take()) is not None:
-                ticker.order.controller.receive(update)
+            if ticker.request and (update := shared.updates.take()) is not None:
+                ticker.request.controller.receive(update)
             self._advance(ticker, skip=False)
             words[Word.RESTS_SHUT] = not stopping and ticker.confirm_shut()
-            self._exchange_heartbeats(in_episode=ticker.order is not None)
-            if ticker.order is None and not stopping and (order := board.orders.take()):
-                ticker.begin(order)
+            self._exchange_heartbeats(in_episode=ticker.request is not None)
+            if ticker.request is None and not stopping and (request := shared.requests.take()):
+                ticker.begin(request)
         if self._ending:
             raise self._ending
 
     def _advance(self, ticker: Ticker, *, skip: bool) -> None:
-        order = ticker.order
+        request = ticker.request
         row = ticker.skip() if skip else ticker.tick()
-        if order:
+        if request:
             # The learner first: whoever sees a row logged may count on the learner having it.
-            if order.learn:
-                self._board.learner_rows.put(row)
-            self._board.log_rows.put(row)
+            if request.learn:
+                self._shared.learner_rows.put(row)
+            self._shared.log_rows.put(row)
         # A failed exchange leaves reference cycles, and an episode can last for days.
         # Collecting is quick, since all that predates the first tick is frozen.
-        if not skip and not (order and row["valid"][0]):
+        if not skip and not (request and row["valid"][0]):
             gc.collect()
 
     def _exchange_heartbeats(self, *, in_episode: bool) -> None:
-        words = self._board.words
+        words = self._shared.words
         words[Word.CONTROL_BEAT] += 1
         beat = words[Word.COMMAND_BEAT]
         watched = beat != self._command_beat or not in_episode
@@ -86,8 +86,8 @@ class ControlLoop:
 
 def main() -> None:
     config, calibration, seed, handle = receive_setup()
-    board = Board(config, handle)
-    loop = ControlLoop(config, board)
+    shared = SharedMemory(config, handle)
+    loop = ControlLoop(config, shared)
     # An order's controller must not cost a tick an import.
     for module in pkgutil.iter_modules(controllers.__path__, f"{controllers.__name__}."):
         importlib.import_module(module.name)
@@ -98,16 +98,16 @@ def main() -> None:
     with stop_on_signals(loop.stop):
         try:
             rig = open_rig(config, seed)
-            board.control_reports.put(warnings + quick_checks(rig))
+            shared.control_reports.put(warnings + quick_checks(rig))
             loop.run(rig, calibration)
         except BaseException as error:
-            board.control_reports.put(as_report(error, "control process"))
+            shared.control_reports.put(as_report(error, "control process"))
         finally:
             # If this fails, the command process tries next and tells the operator.
             with suppress(RigError):
                 if rig:
                     rig.shut()
-                    board.words[Word.SHUT_CONFIRMED] = True
+                    shared.words[Word.SHUT_CONFIRMED] = True
                     rig.close()
 
 

@@ -6,16 +6,16 @@ from pathlib import Path
 from subprocess import Popen
 from typing import Any
 
-from airfoil_rl.config.calibration import Calibration
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ValveUnknownError
-from airfoil_rl.runtime.board import Board, Word
 from airfoil_rl.runtime.children import end_child, start_child
+from airfoil_rl.runtime.episode_request import EpisodeRequest
 from airfoil_rl.runtime.learner import FEED_S, LearnerFactory
-from airfoil_rl.runtime.order import Order
 from airfoil_rl.runtime.session import Session
+from airfoil_rl.runtime.shared_memory import SharedMemory, Word
 from airfoil_rl.runtime.watchdog import Watchdog, learner_failure
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.rows import Rows
 
 WAIT_STEP_S = 0.005
@@ -29,45 +29,45 @@ class RealtimeSession(Session):
         super().__init__()
         self._config, self._calibration, self._seed = config, calibration, seed
         self._make_learner = learner
-        self._board = Board(config)
+        self._shared = SharedMemory(config)
         self._learner: Popen[bytes] | None = None
         self._watchdog: Watchdog | None = None
         self._pause_beat = 0
 
     @property
     def valve_is_shut(self) -> bool:
-        words = self._board.words
+        words = self._shared.words
         # The tick that was under way when the pause was asked for may not have seen it.
         return words[Word.CONTROL_BEAT] > self._pause_beat + 1 and bool(words[Word.RESTS_SHUT])
 
     def open(self) -> None:
-        board, config = self._board, self._config
+        shared, config = self._shared, self._config
         if self._make_learner:
             self._learner = self._start("learner_process", config, self._make_learner)
             # Loading torch is the heaviest moment of a run, so it comes before the first tick.
             self.checkpoint(None, lambda _: None)
         control = self._start("control_process", config, self._calibration, self._seed)
-        self._watchdog = Watchdog(config, board, control, self._learner, self.stop)
+        self._watchdog = Watchdog(config, shared, control, self._learner, self.stop)
         self._watchdog.start()
-        while board.words[Word.CONTROL_BEAT] < 2:
+        while shared.words[Word.CONTROL_BEAT] < 2:
             self.raise_if_ending()
             time.sleep(WAIT_STEP_S)
         self.warnings = self._watchdog.warnings
 
-    def begin(self, order: Order) -> None:
+    def begin(self, request: EpisodeRequest) -> None:
         self.raise_if_ending()
-        self._board.orders.put(order)
+        self._shared.requests.put(request)
 
     def poll(self, ticks: int) -> Rows:
         assert self._watchdog, "this session is not open"
-        ring, period_s = self._board.log_rows, 1 / self._config.loop.rate_hz
+        ring, period_s = self._shared.log_rows, 1 / self._config.loop.rate_hz
         # A closing row may leave fewer than `ticks` to wait for, so the wait is bounded too.
         enough_s = time.perf_counter() + ticks * period_s
         while True:
             running = self._watchdog.is_alive()
             ready = ring.waiting() >= ticks or time.perf_counter() > enough_s or not running
             if ready and len(rows := ring.take()):
-                if self._board.words[Word.LAST_TICK] and not self.ending:
+                if self._shared.words[Word.LAST_TICK] and not self.ending:
                     # The loop is stopping by itself, and its closing row outruns the reason.
                     self._watchdog.join()
                 return rows
@@ -77,26 +77,26 @@ class RealtimeSession(Session):
 
     def send(self, update: Any) -> None:
         assert not self._learner, "the learner is this slot's one writer"
-        self._board.updates.put(update)
+        self._shared.updates.put(update)
 
     def finish(self) -> None:
-        self._board.words[Word.FINISH_ORDER] = self._board.orders.sequence
+        self._shared.words[Word.FINISH_REQUEST] = self._shared.requests.sequence
 
     def pause(self, paused: bool) -> None:
-        self._board.words[Word.PAUSE] = paused
-        self._pause_beat = self._board.words[Word.CONTROL_BEAT]
+        self._shared.words[Word.PAUSE] = paused
+        self._pause_beat = self._shared.words[Word.CONTROL_BEAT]
 
     def stop(self, reason: AirfoilError) -> None:
         super().stop(reason)
-        self._board.words[Word.STOP] = True
+        self._shared.words[Word.STOP] = True
 
     def checkpoint(self, path: Path | None, waiting: Callable[[float], None]) -> Policy:
         assert self._learner, "this session has no learner"
-        self._board.checkpoint_requests.put((path,))
+        self._shared.checkpoint_requests.put((path,))
         began_s = time.perf_counter()
-        while not isinstance(policy := self._board.checkpoints.take(), Policy):
+        while not isinstance(policy := self._shared.checkpoints.take(), Policy):
             if not self._watchdog and self._learner.poll() is not None:
-                self.stop(learner_failure(self._board, self._learner))
+                self.stop(learner_failure(self._shared, self._learner))
             if (waited_s := time.perf_counter() - began_s) > LEARNER_SILENCE_S:
                 self.stop(AirfoilError(f"The learner gave no answer for {LEARNER_SILENCE_S} s"))
             self.raise_if_ending()
@@ -106,21 +106,21 @@ class RealtimeSession(Session):
         return policy
 
     def close(self, cause: BaseException | None) -> None:
-        self._board.words[Word.STOP] = True
+        self._shared.words[Word.STOP] = True
         if self._watchdog:
             self._watchdog.join()
         if self._learner:
             end_child(self._learner)
-        self._board.release()
+        self._shared.release()
         if self._watchdog and (unknown := self._watchdog.valve_unknown):
             if isinstance(cause, ValveUnknownError):
                 raise cause
             raise ValveUnknownError(f"{cause or ''}\n{unknown}".lstrip())
 
     def leftover_rows(self) -> Rows:
-        return self._board.log_rows.take()
+        return self._shared.log_rows.take()
 
     def _start(self, module: str, *setup: Any) -> Popen[bytes]:
-        handle = self._board.handle
+        handle = self._shared.handle
         inherit = (handle,) if isinstance(handle, int) else ()
         return start_child(f"{__package__}.{module}", (*setup, handle), inherit)

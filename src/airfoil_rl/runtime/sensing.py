@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.calibration import Zero
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import DeviceError, FlowError
 from airfoil_rl.rig.faults import FaultCount, Wind
 from airfoil_rl.rig.frozen_taps import FrozenTaps
 from airfoil_rl.rig.interface import Reading, Rig
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Zero
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.flow_check import impossible_sample
 
 

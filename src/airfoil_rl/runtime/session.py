@@ -7,7 +7,7 @@ from typing import Any
 
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError
-from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.episode_request import EpisodeRequest
 from airfoil_rl.task.rows import Rows
 
 
@@ -30,7 +30,7 @@ class Session(ABC):
         """Start the learner, if there is one, then open the rig."""
 
     @abstractmethod
-    def begin(self, order: Order) -> None:
+    def begin(self, request: EpisodeRequest) -> None:
         """Start an episode. The one before must have given its closing row."""
 
     @abstractmethod

@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from airfoil_rl.config.calibration import Calibration
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.faults import FaultCount
 from airfoil_rl.rig.interface import Rig
 from airfoil_rl.rig.limits import Limiter
-from airfoil_rl.runtime.order import Order
+from airfoil_rl.runtime.episode_request import EpisodeRequest
 from airfoil_rl.runtime.sensing import Sample, Sensing
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.rows import COLUMNS, Rows, Stage, row_dtype
 
 SPARE_ROWS = 1024
@@ -24,7 +24,7 @@ class Ticker:
     def __init__(
         self, config: Config, rig: Rig, calibration: Calibration, now_s: Callable[[], float]
     ) -> None:
-        self.order: Order | None = None
+        self.request: EpisodeRequest | None = None
         self.paused = False
         self.number = 0
         """The next tick's."""
@@ -50,23 +50,23 @@ class Ticker:
     def deadline_s(self) -> float:
         return self.number / self._rate_hz
 
-    def begin(self, order: Order) -> None:
-        self.order = order
-        self._lead_in_left = max(order.lead_in_ticks, order.controller.history_ticks)
-        self._active_left, self._step = order.ticks, 0
-        self._make_room(order.controller.history_ticks)
-        self._sensing.expect(order.flow)
-        self._rig.set_wind(order.wind_on)
-        if order.flow != self._flow:
-            self._flow = order.flow
-            self._rig.set_flow(order.flow)
+    def begin(self, request: EpisodeRequest) -> None:
+        self.request = request
+        self._lead_in_left = max(request.lead_in_ticks, request.controller.history_ticks)
+        self._active_left, self._step = request.ticks, 0
+        self._make_room(request.controller.history_ticks)
+        self._sensing.expect(request.flow)
+        self._rig.set_wind(request.wind_on)
+        if request.flow != self._flow:
+            self._flow = request.flow
+            self._rig.set_flow(request.flow)
 
     def finish(self) -> None:
         """Make the next tick the closing one."""
         self._lead_in_left, self._active_left = 0, 0
 
     def tick(self) -> Rows:
-        order, stage, step = self.order, self._next_stage(), self._step
+        request, stage, step = self.request, self._next_stage(), self._step
         period_s, deadline_s = 1 / self._rate_hz, self.deadline_s
 
         began_s = self._now_s()
@@ -76,17 +76,17 @@ class Ticker:
             self.number,
             reading,
             too_slow=read_s - began_s > period_s,
-            wind_on=bool(order and order.wind_on),
+            wind_on=bool(request and request.wind_on),
             blowing=self._volts > 0,
         )
         at = self._append(stage, began_s, sample)
 
         self._is_acting = stage is Stage.ACTIVE and not self.paused
-        if order and self._is_acting:
+        if request and self._is_acting:
             self._is_shut = False
-            requested_volts = order.controller.act(self._rows[: at + 1], step)
+            requested_volts = request.controller.act(self._rows[: at + 1], step)
             self._volts = self._limiter.limit(requested_volts)
-            self._column["policy_version"][at] = order.controller.policy_version
+            self._column["policy_version"][at] = request.controller.policy_version
         else:
             requested_volts = self._volts = self._limiter.shut()
         written = self._write()
@@ -143,7 +143,7 @@ class Ticker:
         return True
 
     def _next_stage(self) -> Stage:
-        if self.order is None:
+        if self.request is None:
             return Stage.IDLE
         if self._lead_in_left:
             return Stage.LEAD_IN
@@ -157,7 +157,7 @@ class Ticker:
             self._step += 1
             self._active_left -= not self.paused
         elif stage is Stage.CLOSING:
-            self.order = None
+            self.request = None
 
     def _make_room(self, history_ticks: int) -> None:
         self._history_ticks = history_ticks

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from airfoil_rl.config.calibration import Calibration
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.rig.opening import open_rig
+from airfoil_rl.runtime.episode_request import EpisodeRequest
 from airfoil_rl.runtime.learner import FEED_S, Learner, LearnerFactory
-from airfoil_rl.runtime.order import Order
 from airfoil_rl.runtime.session import Session
 from airfoil_rl.runtime.ticker import Ticker
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.rows import Rows, row_dtype
 
 
@@ -36,13 +36,13 @@ class VirtualSession(Session):
     def open(self) -> None:
         self._learner = self._make_learner() if self._make_learner else None
 
-    def begin(self, order: Order) -> None:
+    def begin(self, request: EpisodeRequest) -> None:
         self.raise_if_ending()
-        self._ticker.begin(order)
+        self._ticker.begin(request)
 
     def poll(self, ticks: int) -> Rows:
-        order = self._ticker.order
-        if order is None:
+        request = self._ticker.request
+        if request is None:
             self.raise_if_ending()
         elif self.ending:
             self.finish()
@@ -51,17 +51,17 @@ class VirtualSession(Session):
             time.sleep(FEED_S)
             ticks = 0
         for _ in range(ticks):
-            if self._ticker.order:
+            if self._ticker.request:
                 self._rows += self._ticker.tick().tobytes()
-        if order and order.learn and self._learner:
+        if request and request.learn and self._learner:
             self._learner.feed(np.frombuffer(bytes(self._rows), self._dtype))
             if self._catch_up(self._learner):
-                order.controller.receive(self._learner.policy())
+                request.controller.receive(self._learner.policy())
         return self.leftover_rows()
 
     def send(self, update: Any) -> None:
-        if self._ticker.order:
-            self._ticker.order.controller.receive(update)
+        if self._ticker.request:
+            self._ticker.request.controller.receive(update)
 
     def finish(self) -> None:
         self._ticker.finish()

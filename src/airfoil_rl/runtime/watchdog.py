@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from subprocess import Popen
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import AirfoilError, RigError, ValveUnknownError
 from airfoil_rl.rig.opening import shut_from_outside
-from airfoil_rl.runtime.board import Board, Word
 from airfoil_rl.runtime.children import end_child
+from airfoil_rl.runtime.shared_memory import SharedMemory, Word
+from airfoil_rl.settings import Config
 
 LOOK_EVERY_S = 0.01
 OPENING_S = 60
@@ -23,7 +23,7 @@ class Watchdog(threading.Thread):
     def __init__(
         self,
         config: Config,
-        board: Board,
+        shared: SharedMemory,
         control: Popen[bytes],
         learner: Popen[bytes] | None,
         stop: Callable[[AirfoilError], None],
@@ -31,12 +31,12 @@ class Watchdog(threading.Thread):
         super().__init__(name="watchdog", daemon=True)
         self.warnings: list[str] = []
         self.valve_unknown: ValveUnknownError | None = None
-        self._config, self._board = config, board
+        self._config, self._shared = config, shared
         self._control, self._learner = control, learner
         self._end_session = stop
 
     def run(self) -> None:
-        words = self._board.words
+        words = self._shared.words
         try:
             froze = self._watch()
         finally:
@@ -51,7 +51,7 @@ class Watchdog(threading.Thread):
 
     def _watch(self) -> bool:
         """Return when the control process has ended (False) or has frozen (True)."""
-        words = self._board.words
+        words = self._shared.words
         stall_s = self._config.limits.stall_s + 1 / self._config.loop.rate_hz
         beat, silent_s, looked_s = 0, 0.0, time.perf_counter()
         while self._control.poll() is None:
@@ -59,7 +59,7 @@ class Watchdog(threading.Thread):
             words[Word.COMMAND_BEAT] += 1
             self._read_report()
             if self._learner and self._learner.poll() is not None:
-                self._end_session(learner_failure(self._board, self._learner))
+                self._end_session(learner_failure(self._shared, self._learner))
             # A stall of the whole machine is not the control process's fault, so it counts little.
             before_s, looked_s = looked_s, time.perf_counter()
             silent_s += min(looked_s - before_s, 2 * LOOK_EVERY_S)
@@ -73,7 +73,7 @@ class Watchdog(threading.Thread):
         return False
 
     def _read_report(self) -> None:
-        report = self._board.control_reports.take()
+        report = self._shared.control_reports.take()
         if isinstance(report, AirfoilError):
             self._end_session(report)
         elif report:
@@ -88,8 +88,8 @@ class Watchdog(threading.Thread):
             self.valve_unknown = ValveUnknownError.because(f"Shutting the valve failed: {error}")
 
 
-def learner_failure(board: Board, learner: Popen[bytes]) -> AirfoilError:
-    report: AirfoilError | None = board.learner_reports.take()
+def learner_failure(shared: SharedMemory, learner: Popen[bytes]) -> AirfoilError:
+    report: AirfoilError | None = shared.learner_reports.take()
     return report or AirfoilError(f"The learner process {_fate(learner)}")
 
 

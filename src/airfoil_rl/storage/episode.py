@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from airfoil_rl.config.calibration import Calibration
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.flow_check import flow_problem
 from airfoil_rl.task.metrics import Metrics, Trace, attached_in_rest, score
 from airfoil_rl.task.reward import loggable_rewards
@@ -21,7 +21,7 @@ class Note(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Label:
+class EpisodeMetadata:
     """What is known of an episode before its first tick."""
 
     number: int
@@ -46,7 +46,7 @@ class Label:
 
 @dataclass(frozen=True, eq=False)
 class Episode:
-    label: Label
+    metadata: EpisodeMetadata
     rows: Rows
     """Lead-in, active and closing rows. If it was cut off, its last row stands as the closing."""
     lead_in_ticks: int
@@ -66,32 +66,32 @@ class Episode:
     @property
     def duration_s(self) -> float:
         """Of control, so without its rest and any pauses."""
-        return int((self.active["paused"] == 0).sum()) / self.label.config.loop.rate_hz
+        return int((self.active["paused"] == 0).sum()) / self.metadata.config.loop.rate_hz
 
     @property
     def identity(self) -> tuple[str, int]:
         """The same for every copy of it, whatever its name, number or folder."""
-        return self.label.started_at, zlib.crc32(self.rows["cp"].tobytes())
+        return self.metadata.started_at, zlib.crc32(self.rows["cp"].tobytes())
 
     @cached_property
     def rejection(self) -> str:
         """Why it must not be scored or learned from, such as still air; empty if it may be."""
         if self.logged_rejection is not None:
             return self.logged_rejection
-        label = self.label
-        return flow_problem(self.rows, label.config, label.flow, label.calibration.zero)
+        metadata = self.metadata
+        return flow_problem(self.rows, metadata.config, metadata.flow, metadata.calibration.zero)
 
     @cached_property
     def unblown_attached_fraction(self) -> float | None:
-        label = self.label
-        own = attached_in_rest(self.rows[: self.lead_in_ticks], label.config.task, label.taps)
-        return label.unblown_attached_fraction if own is None else own
+        metadata = self.metadata
+        own = attached_in_rest(self.rows[: self.lead_in_ticks], metadata.config.task, metadata.taps)
+        return metadata.unblown_attached_fraction if own is None else own
 
     @cached_property
     def reward(self) -> Floats:
         if self.logged_reward is not None:
             return self.logged_reward
-        return loggable_rewards(self.rows, self.label.taps, self.label.config.reward)[
+        return loggable_rewards(self.rows, self.metadata.taps, self.metadata.config.reward)[
             self.lead_in_ticks :
         ]
 
@@ -102,7 +102,7 @@ class Episode:
 
 def pooled_metrics(episodes: list[Episode]) -> Metrics:
     """One set of figures for episodes of the same task and rig."""
-    label = episodes[0].label
+    metadata = episodes[0].metadata
     traces = [
         Trace(
             each.rows[each.lead_in_ticks :],
@@ -112,7 +112,7 @@ def pooled_metrics(episodes: list[Episode]) -> Metrics:
         )
         for each in episodes
     ]
-    return score(traces, label.config.task, label.taps, label.calibration.valve)
+    return score(traces, metadata.config.task, metadata.taps, metadata.calibration.valve)
 
 
 def worth_keeping(episode: Episode) -> bool:

@@ -12,14 +12,14 @@ import h5py
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.baseline import is_baseline_spec, spec_text
-from airfoil_rl.config.calibration import Calibration
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.settings import Config
+from airfoil_rl.controllers.specs import is_baseline_spec, spec_text
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.datasets import check_group, read_dataset, write_dataset
-from airfoil_rl.storage.episode import Episode, Label, Note
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata, Note
 from airfoil_rl.storage.files import hdf5_image, open_hdf5, read_text
 from airfoil_rl.storage.policies import read_policy, write_policy
+from airfoil_rl.task.calibration import Calibration
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.rows import COLUMNS, Rows, row_dtype
 
@@ -52,7 +52,7 @@ def episode_bytes(episode: Episode) -> bytes:
             _add_dataset(file, name, episode.active[name], unit, meaning)
         _add_dataset(file, "reward", episode.reward, *_DERIVED["reward"])
         _add_observations(file, episode)
-        _add_dataset(file, "tap_x_over_c", np.array(episode.label.taps), "1", "columns of cp")
+        _add_dataset(file, "tap_x_over_c", np.array(episode.metadata.taps), "1", "columns of cp")
         write_dataset(file, "lead_in", episode.rows[: episode.lead_in_ticks])
         write_dataset(file, "closing", episode.rows[-1:])
         if episode.policy:
@@ -63,8 +63,8 @@ def episode_bytes(episode: Episode) -> bytes:
 def read_episode(path: Path, image: io.BytesIO | None = None, *, weights: bool = True) -> Episode:
     """Read a file. Leaving out the `weights` of a test episode is quicker."""
     with open_hdf5(path, "episode", image) as file:
-        label = _read_label(file)
-        dtype = row_dtype(len(label.taps))
+        metadata = _read_metadata(file)
+        dtype = row_dtype(len(metadata.taps))
         reward = read_dataset(file, "reward", np.dtype("f4"))
         lead_in, closing = (read_dataset(file, name, dtype) for name in ("lead_in", "closing"))
         if len(closing) != 1 and len(lead_in) + len(reward) + len(closing):
@@ -79,7 +79,7 @@ def read_episode(path: Path, image: io.BytesIO | None = None, *, weights: bool =
         complete = bool(_read_number(file, "complete", 1))
         notes = json.loads(read_text(file, "notes"))
         return Episode(
-            label,
+            metadata,
             rows,
             lead_in_ticks=len(lead_in),
             complete=complete,
@@ -91,9 +91,9 @@ def read_episode(path: Path, image: io.BytesIO | None = None, *, weights: bool =
         )
 
 
-def read_label(path: Path) -> Label:
+def read_metadata(path: Path) -> EpisodeMetadata:
     with open_hdf5(path, "episode") as file:
-        return _read_label(file)
+        return _read_metadata(file)
 
 
 def _check_rows(rows: Rows) -> None:
@@ -109,38 +109,38 @@ def _check_rows(rows: Rows) -> None:
 
 
 def _attributes(episode: Episode) -> dict[str, Any]:
-    label = episode.label
+    metadata = episode.metadata
     known = {
-        "run_id": label.run_id or None,
+        "run_id": metadata.run_id or None,
         "rejection": episode.logged_rejection,
-        "earlier_unblown_attached_fraction": label.unblown_attached_fraction,
+        "earlier_unblown_attached_fraction": metadata.unblown_attached_fraction,
     }
     return {name: value for name, value in known.items() if value is not None} | {
-        "number": label.number,
-        "kind": label.kind,
-        "simulated": label.config.rig.simulated,
+        "number": metadata.number,
+        "kind": metadata.kind,
+        "simulated": metadata.config.rig.simulated,
         "complete": episode.complete,
         "stop_reason": episode.stop_reason.encode(errors="replace").decode().replace("\0", ""),
-        "started_at": label.started_at,
-        "code_version": label.code_version,
-        "seed": label.config.seed,
-        "rate_hz": label.config.loop.rate_hz,
-        "explored_s": label.explored_s,
-        **label.flow.model_dump(),
+        "started_at": metadata.started_at,
+        "code_version": metadata.code_version,
+        "seed": metadata.config.seed,
+        "rate_hz": metadata.config.loop.rate_hz,
+        "explored_s": metadata.explored_s,
+        **metadata.flow.model_dump(),
         "alignment": ALIGNMENT,
-        "config": label.config.model_dump_json(),
-        "calibration": label.calibration.model_dump_json(),
-        "controller": json.dumps(label.controller),
+        "config": metadata.config.model_dump_json(),
+        "calibration": metadata.calibration.model_dump_json(),
+        "controller": json.dumps(metadata.controller),
         "notes": json.dumps([note._asdict() for note in episode.notes]),
     }
 
 
-def _read_label(file: h5py.File) -> Label:
+def _read_metadata(file: h5py.File) -> EpisodeMetadata:
     kind = read_text(file, "kind")
     if not re.fullmatch(r"[\w -]+", kind):
         raise ValueError(f"{kind!r} is no kind of episode")
     earlier = "earlier_unblown_attached_fraction"
-    return Label(
+    return EpisodeMetadata(
         number=int(_read_number(file, "number")),
         kind=kind,
         config=_parse_config(read_text(file, "config")),
@@ -173,11 +173,11 @@ def _read_number(file: h5py.File, name: str, most: float = 1e12) -> float:
 
 
 def _add_observations(file: h5py.File, episode: Episode) -> None:
-    task, ticks = episode.label.config.task, len(episode.active)
+    task, ticks = episode.metadata.config.task, len(episode.active)
     allowance = max(OBSERVATION_ALLOWANCE_BYTES, 2 * episode.rows.nbytes)
     if episode.lead_in_ticks < task.history_ticks or 4 * ticks * task.observation_size > allowance:
         return
-    observe = Observer(task, episode.label.taps)
+    observe = Observer(task, episode.metadata.taps)
     observations = np.empty((ticks, task.observation_size), np.float32)
     for first in range(0, ticks, _OBSERVATIONS_AT_ONCE):
         at = np.arange(first, min(first + _OBSERVATIONS_AT_ONCE, ticks))

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import StorageError
+from airfoil_rl.settings import Config
 
 CONFIG_NAME = "config.yaml"
 _ID_COMMENT = re.compile(rb"^# run_id: ([0-9a-f]{32})\b", re.MULTILINE)

@@ -19,7 +19,7 @@ import numpy as np
 from airfoil_rl.config.paths import reading
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import StorageError
-from airfoil_rl.storage.episode import Episode, Label, Note, worth_keeping
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata, Note, worth_keeping
 from airfoil_rl.storage.episode_file import episode_bytes, read_episode
 from airfoil_rl.storage.files import sync, write_atomically, writing
 from airfoil_rl.storage.identity import Place
@@ -34,12 +34,12 @@ _HDF5_SIGNATURE = b"\x89HDF"
 
 
 class Journal:
-    def __init__(self, path: Path, label: Label, policy: Policy | None = None) -> None:
+    def __init__(self, path: Path, metadata: EpisodeMetadata, policy: Policy | None = None) -> None:
         """Start the journal of the episode that is to end up at `path`."""
         self.active_ticks = 0
         self._path = path
-        no_rows = np.empty(0, row_dtype(len(label.taps)))
-        self._start = Episode(label, no_rows, 0, complete=False, policy=policy)
+        no_rows = np.empty(0, row_dtype(len(metadata.taps)))
+        self._start = Episode(metadata, no_rows, 0, complete=False, policy=policy)
         self._rows = bytearray()
         self._notes: list[Note] = []
         self._synced_s = time.monotonic()
@@ -103,7 +103,7 @@ def recover(path: Path) -> None:
     if episode and worth_keeping(episode):
         if not target.exists():
             write_atomically(target, episode_bytes(episode))
-        elif read_episode(target, weights=False).label.started_at != episode.label.started_at:
+        elif read_episode(target, weights=False).metadata.started_at != episode.metadata.started_at:
             raise StorageError(f"{target} is another episode; move that file away")
     if is_damaged:
         saved = f"what could be read is in {target.name}" if target.exists() else "it gave nothing"

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import h5py
 import numpy as np
 
-from airfoil_rl.config.settings import Config
-from airfoil_rl.config.task import Task
 from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.files import new_hdf5, open_hdf5, writing
+from airfoil_rl.task.settings import Task
 
 
 class PolicyFile(NamedTuple):

@@ -6,17 +6,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from airfoil_rl.config.calibration import Calibration
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.settings import Config
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import FlowError
-from airfoil_rl.storage.episode import Episode, Label, Note, worth_keeping
+from airfoil_rl.settings import Config
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata, Note, worth_keeping
 from airfoil_rl.storage.episode_file import episode_bytes, read_episode
 from airfoil_rl.storage.files import write_atomically
 from airfoil_rl.storage.journal import Journal
 from airfoil_rl.storage.provenance import code_version
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.calibration import Calibration
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.rows import Rows, Stage
 
 REMEMBERED_FILES = 1000
@@ -50,7 +50,7 @@ class Recorder:
         policy: Policy | None,
         explored_s: float,
     ) -> None:
-        label = Label(
+        metadata = EpisodeMetadata(
             self.next_number,
             kind,
             self._config,
@@ -63,7 +63,7 @@ class Recorder:
             self._latest_rest.get(flow),
             self.run.run_id,
         )
-        self._journal = self._open(label, policy)
+        self._journal = self._open(metadata, policy)
 
     def note(self, note: Note) -> None:
         """Safe from any thread. A note made between episodes goes into the next."""
@@ -113,13 +113,13 @@ class Recorder:
         # The old file first: a crash in between then loses a few rows, but repeats none.
         self._journal = None
         episode = self._save(old, replace(old.episode(keep_rows=cut + 1), logged_rejection=""))
-        label = replace(
-            whole.label,
+        metadata = replace(
+            whole.metadata,
             number=self.next_number,
             started_at=_now(),
             unblown_attached_fraction=episode.unblown_attached_fraction,
         )
-        self._journal = self._open(label, whole.policy)
+        self._journal = self._open(metadata, whole.policy)
         self._journal.add_rows(rest)
         return episode
 
@@ -129,16 +129,16 @@ class Recorder:
         journal.finish(episode)
         if worth_keeping(episode) and len(episode.rows):
             self.run.keep()
-            label = episode.label
-            path = self.run.episode_path(label.number, label.kind)
+            metadata = episode.metadata
+            path = self.run.episode_path(metadata.number, metadata.kind)
             self._saved.append((path, int(episode.rows["tick"][-1])))
-            self._latest_rest = {label.flow: episode.unblown_attached_fraction}
+            self._latest_rest = {metadata.flow: episode.unblown_attached_fraction}
         return episode
 
-    def _open(self, label: Label, policy: Policy | None) -> Journal:
+    def _open(self, metadata: EpisodeMetadata, policy: Policy | None) -> Journal:
         self.run.check_in_place()
         self.next_number += 1
-        return Journal(self.run.episode_path(label.number, label.kind), label, policy)
+        return Journal(self.run.episode_path(metadata.number, metadata.kind), metadata, policy)
 
 
 def _rejected(episode: Episode, fault: FlowError) -> Episode:

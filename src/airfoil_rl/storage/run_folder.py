@@ -12,11 +12,11 @@ from pathlib import Path
 
 from airfoil_rl.config.loading import dump_config, load_config
 from airfoil_rl.config.paths import reading, typed_path
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import AirfoilError, StorageError
+from airfoil_rl.settings import Config
 from airfoil_rl.storage import journal
-from airfoil_rl.storage.episode import Episode, Label
-from airfoil_rl.storage.episode_file import read_episode, read_label
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata
+from airfoil_rl.storage.episode_file import read_episode, read_metadata
 from airfoil_rl.storage.files import (
     PARTIAL_SUFFIX,
     open_hdf5,
@@ -189,10 +189,10 @@ class RunFolder:
             reason = self._kept_journals.get(path, "it is in use")
             raise StorageError(f"The journal {path} is kept as it is: {reason}")
         episode = read_episode(path, weights=weights)
-        label = episode.label
-        if not self._owns(label):
+        metadata = episode.metadata
+        if not self._owns(metadata):
             raise ForeignFileError(f"{path} is from another run")
-        if path.name != (proper := self.episode_path(label.number, label.kind)).name:
+        if path.name != (proper := self.episode_path(metadata.number, metadata.kind)).name:
             advice = "" if proper.exists() else "; give it that name to use it"
             raise ForeignFileError(f"{path} is a copy of {proper.name}{advice}")
         first = self._seen.setdefault(episode.identity, path)
@@ -228,12 +228,12 @@ class RunFolder:
         with writing(path):
             return path.rename(next(name for name in names if not name.exists()))
 
-    def _owns(self, label: Label) -> bool:
-        if label.run_id:
-            return label.run_id == self.run_id
+    def _owns(self, metadata: EpisodeMetadata) -> bool:
+        if metadata.run_id:
+            return metadata.run_id == self.run_id
         if self._typical and self._typical.run_id:
             return False
-        return label.kind in _VISITING_KINDS or self._is_typical(label.config)
+        return metadata.kind in _VISITING_KINDS or self._is_typical(metadata.config)
 
     def _is_typical(self, config: Config) -> bool:
         """Without an identity, only its settings can show a file to be another run's."""
@@ -243,14 +243,14 @@ class RunFolder:
         return lasting_settings(config) == lasting_settings(typical.config)
 
     @cached_property
-    def _typical(self) -> Label | None:
+    def _typical(self) -> EpisodeMetadata | None:
         """Of the origin that most of its first episodes share. config.yaml may have been edited."""
         labels = []
         for path in self._files(".h5")[:_VOTING_EPISODES]:
             with suppress(StorageError):
-                label = read_label(path)
-                if path == self.episode_path(label.number, label.kind):
-                    labels.append(label)
+                metadata = read_metadata(path)
+                if path == self.episode_path(metadata.number, metadata.kind):
+                    labels.append(metadata)
         named = id_named_in(self.path)
         labels = [each for each in labels if named and each.run_id == named] or labels
         labels = [each for each in labels if each.kind not in _VISITING_KINDS] or labels

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.settings import Config
+from airfoil_rl.settings import Config
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.misreading import misreading
 from airfoil_rl.task.remedies import remedies
 from airfoil_rl.task.rows import Floats, Rows

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.calibration import Zero
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.settings import Config
 from airfoil_rl.errors import FlowError
+from airfoil_rl.rig.hardware.settings import HardwareSettings
+from airfoil_rl.settings import Config
 from airfoil_rl.task import advice
+from airfoil_rl.task.calibration import Zero
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.rows import Floats, Rows, is_shut
 from airfoil_rl.task.signal_check import WINDOW_S, has_ripple, signal_problem
 

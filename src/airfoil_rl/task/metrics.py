@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.calibration import ValveCurve
-from airfoil_rl.config.settings import SETTLING_S
-from airfoil_rl.config.task import ContinuousReward, Task
+from airfoil_rl.settings import SETTLING_S
+from airfoil_rl.task.calibration import ValveCurve
 from airfoil_rl.task.rows import SHUT_SHARE, Floats, Rows, usable
+from airfoil_rl.task.settings import ContinuousReward, Task
 
 GOOD_ATTACHED_FRACTION = 0.95
 GOOD_COMMAND_FRACTION = 0.50

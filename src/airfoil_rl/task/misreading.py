@@ -2,10 +2,10 @@
 
 import math
 
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.parts import PA_PER_INH2O
-from airfoil_rl.config.sensors import ModbusSensors
-from airfoil_rl.config.settings import Config
+from airfoil_rl.rig.hardware.part_numbers import PA_PER_INH2O
+from airfoil_rl.rig.hardware.sensor_settings import ModbusSensors
+from airfoil_rl.rig.hardware.settings import HardwareSettings
+from airfoil_rl.settings import Config
 
 # With the valve shut: the usual size of Cp, and the factor by which a true one may differ.
 TAP_CP, PITOT_CP = (0.6, 2.6), (1.0, 1.35)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.task import Task
 from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.settings import Task
 
 
 class Observer:

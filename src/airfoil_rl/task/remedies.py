@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from airfoil_rl.config.hardware import HardwareSettings
-from airfoil_rl.config.sensors import ChipSensors, ModbusSensors
-from airfoil_rl.config.settings import Config
-from airfoil_rl.config.valves import ModbusValve
+from airfoil_rl.rig.hardware.actuator_settings import ModbusValve
+from airfoil_rl.rig.hardware.sensor_settings import ChipSensors, ModbusSensors
+from airfoil_rl.rig.hardware.settings import HardwareSettings
+from airfoil_rl.settings import Config
 
 
 class Remedies(NamedTuple):

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from airfoil_rl.config.task import ContinuousReward, PluginReward, Reward
 from airfoil_rl.task.reward_plugin import RewardError, plugin_merit
 from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.settings import ContinuousReward, PluginReward, Reward
 
 
 def rewards(rows: Rows, rig_taps: Sequence[float], reward: Reward) -> Floats:

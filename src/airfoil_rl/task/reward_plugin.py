@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from airfoil_rl.config.installed import load_plugin
-from airfoil_rl.config.settings import Config
-from airfoil_rl.config.task import DiscreteReward, PluginReward
 from airfoil_rl.errors import AirfoilError
+from airfoil_rl.settings import Config
 from airfoil_rl.task.rows import Floats, Rows, row_dtype
+from airfoil_rl.task.settings import DiscreteReward, PluginReward
 
 GROUP = "airfoil_rl.rewards"
 _TRIAL_CP = np.linspace(-2, 0.2, 12)

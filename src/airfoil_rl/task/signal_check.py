@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from airfoil_rl.config.settings import Config
+from airfoil_rl.settings import Config
 from airfoil_rl.task.rows import Floats, Rows
 
 WINDOW_S = 2.0

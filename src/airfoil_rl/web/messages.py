@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any, Literal, NamedTuple
 
+from airfoil_rl.runtime.status import Status
 from airfoil_rl.storage.episode import Note
-from airfoil_rl.workflows.status import Status
 
 State = Literal["running", "paused", "stopping", "ended", "failed"]
 Verb = Literal["stop", "pause", "resume", "note"]

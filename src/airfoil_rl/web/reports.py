@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict
 
 from airfoil_rl.analysis.spectra import amplitude_spectrum, f_plus
-from airfoil_rl.config.flow import Flow
-from airfoil_rl.config.task import ContinuousReward
+from airfoil_rl.runtime.status import Status
+from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.metrics import LEAST_VALID_FRACTION, Metrics
 from airfoil_rl.task.rows import Floats, Rows, Stage
+from airfoil_rl.task.settings import ContinuousReward
 from airfoil_rl.web.messages import Snapshot, State
-from airfoil_rl.workflows.status import Status
 
 NOW_S = 1.0
 SPECTRUM_SEGMENT_S = 2.0

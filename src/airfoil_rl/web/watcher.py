@@ -15,10 +15,10 @@ from dataclasses import replace
 
 from airfoil_rl.errors import AirfoilError, Stopped, require_extra
 from airfoil_rl.runtime.children import end_child, start_child
+from airfoil_rl.runtime.status import Controls, Status, Watcher
 from airfoil_rl.storage.episode import Note
 from airfoil_rl.web.access import Access
 from airfoil_rl.web.messages import Action, Snapshot, State, received, send
-from airfoil_rl.workflows.status import Controls, Status, Watcher
 
 SNAPSHOT_EVERY_S = 0.1
 SHOWN_TICKS = 2000

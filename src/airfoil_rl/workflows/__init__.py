@@ -1,1 +1,1 @@
-"""The Python API: each module joins the parts into one operator's job."""
+"""The parts of the Python API that span several features, or that programs import by name."""

@@ -4,19 +4,19 @@ import math
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from airfoil_rl.config.baseline import is_baseline_spec
+from airfoil_rl.baselines.controllers import baseline_controller
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
-from airfoil_rl.config.settings import MAX_EPISODE_TICKS, Config
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.policy import PolicyController
+from airfoil_rl.controllers.specs import is_baseline_spec
 from airfoil_rl.errors import ConfigError, Stopped, require_within
+from airfoil_rl.policies.finding import find_policy
+from airfoil_rl.runtime.episode_runner import open_runner
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import EpisodeSummary, Status, Watcher
+from airfoil_rl.settings import MAX_EPISODE_TICKS, Config
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.flow_check import CHECK_S
-from airfoil_rl.workflows.baselines.controllers import baseline_controller
-from airfoil_rl.workflows.bench import open_bench
-from airfoil_rl.workflows.operator import Operator
-from airfoil_rl.workflows.policies import find_policy
-from airfoil_rl.workflows.status import EpisodeSummary, Status, Watcher
 
 FILE_S = 60.0
 REMEMBERED_FILES = 500
@@ -72,7 +72,7 @@ def hold(
     require_within("A file's length", file_s, 1, MAX_EPISODE_TICKS / rate_hz, "s")
     operator, tally, stop_reason = operator or Operator(), _Tally(), ""
     try:
-        with open_bench(
+        with open_runner(
             settings,
             RunFolder.create(out, settings, "run"),
             realtime=True,
@@ -80,8 +80,8 @@ def hold(
             operator=replace(operator, watchers=(tally, *operator.watchers)),
             seed_salt=_SEED_SALT,
             earlier_run=earlier_run,
-        ) as bench:
-            bench.hold(controller, "run", file_s, duration_s or math.inf)
+        ) as runner:
+            runner.hold(controller, "run", file_s, duration_s or math.inf)
     except Stopped as stop:
         stop_reason = str(stop)
     status = tally.status

@@ -6,10 +6,10 @@ import time
 import zlib
 from collections.abc import Sequence
 
-from airfoil_rl.config.links import BridgeLink
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.devices import Finding
 from airfoil_rl.rig.hardware.i2c import Bus, Transfer
+from airfoil_rl.rig.hardware.links import BridgeLink
 from airfoil_rl.rig.hardware.serial_port import SerialPort
 
 REQUEST_SYNC, REPLY_SYNC = b"\xa5\x5a", b"\xa5\x5b"

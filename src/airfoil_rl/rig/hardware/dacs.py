@@ -3,8 +3,8 @@
 import time
 from abc import abstractmethod
 
-from airfoil_rl.config.valves import Gp8403Valve, Mcp4725Valve
 from airfoil_rl.errors import DeviceError
+from airfoil_rl.rig.hardware.actuator_settings import Gp8403Valve, Mcp4725Valve
 from airfoil_rl.rig.hardware.devices import Finding, Valve
 from airfoil_rl.rig.hardware.i2c import Bus, Transfer
 

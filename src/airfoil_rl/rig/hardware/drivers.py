@@ -3,26 +3,26 @@
 from typing import Any
 
 from airfoil_rl.config.installed import load_plugin
-from airfoil_rl.config.links import BridgeLink, BusLink, RtuLink, TcpLink
-from airfoil_rl.config.plugins import Plugin
-from airfoil_rl.config.sensors import ChipSensors, ModbusSensors, SensorSettings
-from airfoil_rl.config.valves import (
+from airfoil_rl.errors import ConfigError, RigError
+from airfoil_rl.rig.hardware.actuator_settings import (
     Gp8403Valve,
     LabJackValve,
     Mcp4725Valve,
     ModbusValve,
     ValveSettings,
 )
-from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.rig.hardware.bridge import BridgeBus
 from airfoil_rl.rig.hardware.dacs import Gp8403, Mcp4725
 from airfoil_rl.rig.hardware.devices import Device, Sensors, Valve
 from airfoil_rl.rig.hardware.i2c import Bus, LinuxBus
 from airfoil_rl.rig.hardware.labjack import LabJackDac
+from airfoil_rl.rig.hardware.links import BridgeLink, BusLink, RtuLink, TcpLink
 from airfoil_rl.rig.hardware.modbus import RegisterSensors, RegisterValve, Unit
 from airfoil_rl.rig.hardware.modbus_rtu import RtuConnection
 from airfoil_rl.rig.hardware.modbus_tcp import TcpConnection
 from airfoil_rl.rig.hardware.ms4515do import Ms4515doSensors
+from airfoil_rl.rig.hardware.plugin_settings import Plugin
+from airfoil_rl.rig.hardware.sensor_settings import ChipSensors, ModbusSensors, SensorSettings
 
 
 class Drivers:

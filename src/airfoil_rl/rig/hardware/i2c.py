@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from airfoil_rl.config.links import BusLink
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.devices import NO_WATCHDOG
+from airfoil_rl.rig.hardware.links import BusLink
 
 if sys.platform == "linux":
     import fcntl

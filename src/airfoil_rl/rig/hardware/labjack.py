@@ -2,8 +2,8 @@
 
 import time
 
-from airfoil_rl.config.valves import LabJackValve, ModbusValve
 from airfoil_rl.errors import DeviceError
+from airfoil_rl.rig.hardware.actuator_settings import LabJackValve, ModbusValve
 from airfoil_rl.rig.hardware.devices import Finding
 from airfoil_rl.rig.hardware.modbus import RegisterValve, Unit
 from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, Request

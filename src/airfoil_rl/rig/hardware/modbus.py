@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterable
 
-from airfoil_rl.config.links import RtuLink, TcpLink
-from airfoil_rl.config.sensors import ModbusSensors
-from airfoil_rl.config.valves import ModbusValve
 from airfoil_rl.errors import DeviceError
+from airfoil_rl.rig.hardware.actuator_settings import ModbusValve
 from airfoil_rl.rig.hardware.devices import NO_WATCHDOG, Finding, Sample, Sensors, Valve
+from airfoil_rl.rig.hardware.links import RtuLink, TcpLink
 from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, READ_INPUT, Refusal, Request
 from airfoil_rl.rig.hardware.modbus_rtu import RtuConnection
 from airfoil_rl.rig.hardware.modbus_tcp import TcpConnection
 from airfoil_rl.rig.hardware.register_values import RegisterJudge
+from airfoil_rl.rig.hardware.sensor_settings import ModbusSensors
 
 SHUT_TOLERANCE_VOLTS = 0.05
 FORMAT_SAMPLES = 6

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pymodbus.framer import FramerRTU
 from pymodbus.pdu import DecodePDU
 
-from airfoil_rl.config.links import RtuLink
 from airfoil_rl.errors import DeviceError
+from airfoil_rl.rig.hardware.links import RtuLink
 from airfoil_rl.rig.hardware.modbus_requests import (
     ONLY_AN_ECHO,
     READ_HOLDING,

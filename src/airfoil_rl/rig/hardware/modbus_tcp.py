@@ -9,8 +9,8 @@ from contextlib import suppress
 from pymodbus.framer import FramerSocket
 from pymodbus.pdu import DecodePDU
 
-from airfoil_rl.config.links import TcpLink
 from airfoil_rl.errors import DeviceError
+from airfoil_rl.rig.hardware.links import TcpLink
 from airfoil_rl.rig.hardware.modbus_requests import (
     Request,
     no_reply,

@@ -4,10 +4,10 @@ import math
 from statistics import fmean
 from typing import NamedTuple
 
-from airfoil_rl.config.parts import Part
-from airfoil_rl.config.sensors import ChipChannel, ChipSensors, ChipTap
 from airfoil_rl.rig.hardware.devices import Sample, Sensors
 from airfoil_rl.rig.hardware.i2c import Bus, Transfer
+from airfoil_rl.rig.hardware.part_numbers import Part
+from airfoil_rl.rig.hardware.sensor_settings import ChipChannel, ChipSensors, ChipTap
 
 FRESH, RESERVED, STALE, FAULT = range(4)
 FRAME_SIZE = 4

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from itertools import product
 
-from airfoil_rl.config.registers import FORMATS, LIMITS
-from airfoil_rl.config.sensors import ModbusSensors
+from airfoil_rl.rig.hardware.registers import FORMATS, LIMITS
+from airfoil_rl.rig.hardware.sensor_settings import ModbusSensors
 
 Words = Sequence[int]
 

@@ -8,12 +8,12 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from airfoil_rl.config.hardware import HardwareSettings
 from airfoil_rl.errors import DeviceError, RigError, ValveUnknownError
 from airfoil_rl.rig.hardware.bridge import WATCHDOG_S, BridgeBus
 from airfoil_rl.rig.hardware.dacs import Mcp4725
 from airfoil_rl.rig.hardware.devices import Device, Finding, Valve
 from airfoil_rl.rig.hardware.drivers import Drivers
+from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.interface import Reading, Rig
 
 OPEN_PATIENCE_S = 2.0

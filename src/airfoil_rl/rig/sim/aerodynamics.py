@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
-from airfoil_rl.config.flow import Flow, Wing, cmu_per_mps2
-from airfoil_rl.config.sim import SimBlowing, SimShedding, SimStall
+from airfoil_rl.rig.sim.settings import SimBlowing, SimShedding, SimStall
 from airfoil_rl.rig.sim.stepping import lag_share, oscillator_pole
+from airfoil_rl.task.flow import Flow, Wing, cmu_per_mps2
 
 THICKNESS_OVER_CHORD = 0.12
 

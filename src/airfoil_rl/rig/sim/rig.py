@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from airfoil_rl.config.calibration import ValveCurve
-from airfoil_rl.config.flow import Flow, Wing
-from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.rig.interface import Reading, Rig
+from airfoil_rl.rig.sim.settings import SimSettings
 from airfoil_rl.rig.sim.tunnel import Tunnel
-from airfoil_rl.rig.sim.valve import Valve
+from airfoil_rl.rig.sim.valve import ValveModel
+from airfoil_rl.task.calibration import ValveCurve
+from airfoil_rl.task.flow import Flow, Wing
 
 CURVE_POINTS = 51
 
@@ -43,7 +43,7 @@ class SimRig(Rig):
 
 def valve_curve(settings: SimSettings, max_volts: float) -> ValveCurve:
     """What a slow sweep from 0 V to `max_volts` and back would measure."""
-    valve = Valve(settings.valve)
+    valve = ValveModel(settings.valve)
     volts = np.linspace(0, max_volts, CURVE_POINTS).tolist()
     rising = [valve.move(each) for each in volts]
     falling = [valve.move(each) for each in reversed(volts)]

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airfoil_rl.config.flow import Flow, Wing
-from airfoil_rl.config.sim import SimSensors, SimSettings
+from airfoil_rl.rig.sim.settings import SimSensors, SimSettings
 from airfoil_rl.rig.sim.stepping import STEP_S, lag_share, white_noise
+from airfoil_rl.task.flow import Flow, Wing
 
 
 class Tap(NamedTuple):

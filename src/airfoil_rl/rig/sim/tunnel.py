@@ -3,12 +3,12 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.config.flow import Flow, Wing
-from airfoil_rl.config.sim import SimSettings
 from airfoil_rl.rig.sim.aerodynamics import Blowing, Shedding, Stall
 from airfoil_rl.rig.sim.sensors import Taps, Transducers
+from airfoil_rl.rig.sim.settings import SimSettings
 from airfoil_rl.rig.sim.stepping import STEP_S, lag_share, white_noise
-from airfoil_rl.rig.sim.valve import Valve
+from airfoil_rl.rig.sim.valve import ValveModel
+from airfoil_rl.task.flow import Flow, Wing
 
 RUN_IN_S = 0.5
 WHOLE_STEP = 1 - 1e-6  # So that rounding in a sum of durations never postpones a step.
@@ -29,7 +29,7 @@ class Tunnel:
         flow_rng, taps_rng, pitot_rng = np.random.default_rng(seed).spawn(3)
         turbulence = white_noise(flow_rng)
         self._wing = wing
-        self._valve = Valve(settings.valve)
+        self._valve = ValveModel(settings.valve)
         self._jet_lag = lag_share(settings.valve.lag_s)
         self._blowing = Blowing(settings.blowing)
         self._stall = Stall(settings.stall, flow, turbulence)

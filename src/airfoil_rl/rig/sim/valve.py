@@ -1,9 +1,9 @@
 """The static behaviour of the simulated valve."""
 
-from airfoil_rl.config.sim import SimValve
+from airfoil_rl.rig.sim.settings import SimValve
 
 
-class Valve:
+class ValveModel:
     """A plunger that follows the command with some play, and opens beyond a dead band."""
 
     def __init__(self, settings: SimValve) -> None:

@@ -1,1 +1,0 @@
-"""What the readings say about a rig: its zero, tubes, links, sensors and valve."""

@@ -1,1 +1,0 @@
-"""The report: runs are digested, compared, charted and laid out on one page."""

@@ -1,0 +1,1 @@
+"""Scoring and tuning the simple controllers."""

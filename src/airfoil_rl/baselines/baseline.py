@@ -1,0 +1,175 @@
+"""Score simple controllers, through the same loop and log as a learned policy."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from airfoil_rl.baselines.automaton import AutomatonSearch
+from airfoil_rl.baselines.controllers import blaming, controller_for
+from airfoil_rl.baselines.pulse_map import PulseGrid, PulseMap
+from airfoil_rl.baselines.trials import Search, try_out
+from airfoil_rl.baselines.tuning import Tuning
+from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
+from airfoil_rl.controllers import specs
+from airfoil_rl.controllers.base import Controller
+from airfoil_rl.errors import ConfigError, require_within
+from airfoil_rl.policies.evaluate import MOST_EPISODES, Evaluation, conditions
+from airfoil_rl.runtime.episode_runner import EpisodeRunner, flow_needed_s, open_runner
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.settings import Config
+from airfoil_rl.storage.episode import pooled_metrics
+from airfoil_rl.storage.run_folder import RunFolder
+
+MAX_BASELINES = 100
+_SEED_SALT = 2
+
+
+@dataclass(frozen=True)
+class BaselineResult(Evaluation):
+    controller: dict[str, Any]
+    """What ran, after any rounding to ticks, as the episode files describe it."""
+    role: str
+    """`given`, `map cell`, or the winner of a search: `map`, `tuning` or `automaton`."""
+    search_s: float | None = None
+    """Tunnel time that the search took, rests included."""
+
+    @property
+    def spec(self) -> str:
+        """The text that runs this controller again."""
+        return specs.spec_text(self.controller)
+
+    def as_dict(self) -> dict[str, Any]:
+        own = {"spec": self.spec, "controller": self.controller, "role": self.role}
+        return own | {"search_s": self.search_s} | super().as_dict()
+
+
+def baseline(
+    config: ConfigSource,
+    baselines: Sequence[str] | str = specs.DEFAULT_BASELINES,
+    *,
+    aoa_deg: Sequence[float] = (),
+    speed_mps: Sequence[float] = (),
+    episodes: int = 3,
+    frequencies_hz: Sequence[float] = (),
+    duties: Sequence[float] = (),
+    tune_s: float | None = None,
+    out: Path | str | None = None,
+    overrides: Overrides = (),
+    realtime: bool = False,
+    operator: Operator | None = None,
+) -> list[BaselineResult]:
+    """Score each baseline on `episodes` episodes, at every pair of the angles and speeds.
+
+    `map` and `automaton` search the grid of frequencies and duties. With `tune_s`, each `pi` and
+    `threshold` gets that much tunnel time to find the parameters that its spec leaves out.
+    """
+    require_within("episodes", episodes, 1, MOST_EPISODES)
+    settings = load_config(config, overrides)
+    texts = [baselines] if isinstance(baselines, str) else list(baselines)
+    request = _Request(texts, frequencies_hz, duties, tune_s)
+    flows = conditions(settings, aoa_deg, speed_mps)
+    (operator or Operator()).check_can_set(settings, flows)
+    plans = {flow: request.plan(settings.model_copy(update={"flow": flow})) for flow in flows}
+    entries = [entry for plan in plans.values() for entry in plan]
+    searching_s = sum(entry.planned_s for entry in entries if isinstance(entry, Search))
+
+    results: list[BaselineResult] = []
+    with open_runner(
+        settings,
+        RunFolder.create(out, settings, "baseline"),
+        realtime=realtime,
+        planned_s=searching_s + flow_needed_s(settings, episodes * len(entries)),
+        operator=operator,
+        seed_salt=_SEED_SALT,
+    ) as runner:
+        runner.status.warnings.extend(dict.fromkeys(request.remarks))
+        for flow, plan in plans.items():
+            runner.move_to(flow)
+            for entry in plan:
+                results += _score(runner, entry, episodes)
+    return results
+
+
+class _Request:
+    """The specs with their options, all checked before the rig opens."""
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        frequencies_hz: Sequence[float],
+        duties: Sequence[float],
+        tune_s: float | None,
+    ) -> None:
+        if not 1 <= len(texts) <= MAX_BASELINES:
+            raise ConfigError(f"Give from 1 to {MAX_BASELINES} baselines, not {len(texts)}")
+        self._specs = {text: specs.parse_spec(text) for text in texts}
+        kinds = {type(spec) for spec in self._specs.values()}
+        if (len(frequencies_hz) or len(duties)) and not kinds & {
+            specs.MapSpec,
+            specs.AutomatonSpec,
+        }:
+            raise ConfigError("--frequency and --duty are for `map` and `automaton`; name one")
+        if tune_s is not None and not kinds & {specs.PiSpec, specs.ThresholdSpec}:
+            raise ConfigError("--tune is for `pi` and `threshold`; name one")
+        if tune_s is not None and not 0 < tune_s <= specs.MAX_BUDGET_S:
+            raise ConfigError(f"--tune should be above 0 and at most {specs.MAX_BUDGET_S} s")
+        self._axes, self._tune_s = (frequencies_hz, duties), tune_s
+        self.remarks: list[str] = []
+        """Where what runs differs from what was asked for."""
+
+    def plan(self, config: Config) -> list[Controller | Search]:
+        entries: dict[str, Controller | Search] = {}
+        for text, spec in self._specs.items():
+            with blaming(text):
+                entry = self._search(spec, config) or controller_for(spec, config)
+            name = text if isinstance(entry, Search) else specs.spec_text(entry.describe())
+            if isinstance(entry, Controller) and _was_rounded(spec, entry):
+                self.remarks.append(f"in whole ticks, {text} is {name}")
+            if name in entries:
+                self.remarks.append(f"{text} repeats {name}, which runs once")
+            entries[name] = entry
+        return list(entries.values())
+
+    def _search(self, spec: specs.Spec, config: Config) -> Search | None:
+        if isinstance(spec, specs.PiSpec | specs.ThresholdSpec) and self._tune_s:
+            return Tuning(spec, self._tune_s, config)
+        if not isinstance(spec, specs.MapSpec | specs.AutomatonSpec):
+            return None
+        grid = PulseGrid(config, *self._axes)
+        if any(map(len, self._axes)) and len(grid.trains) < grid.points:
+            self.remarks.append(
+                f"in whole ticks, the grid's {grid.points} points are "
+                f"{len(grid.trains)} different pulse trains"
+            )
+        if isinstance(spec, specs.MapSpec):
+            return PulseMap(spec, grid, config)
+        return AutomatonSearch(spec, grid, config)
+
+
+def _was_rounded(spec: specs.Spec, controller: Controller) -> bool:
+    real = controller.describe()
+    return any(
+        isinstance(asked, float) and not math.isclose(asked, real.get(name, asked), rel_tol=1e-4)
+        for name, asked in spec
+    )
+
+
+def _score(
+    runner: EpisodeRunner, entry: Controller | Search, episodes: int
+) -> Iterator[BaselineResult]:
+    status = runner.status
+    result = partial(BaselineResult, status.flow, runner.config.rig.simulated, run=runner.run.path)
+    if isinstance(entry, Controller):
+        controller, role, search_s = entry, "given", None
+    else:
+        began_s = status.flow_s
+        controller, role = entry.run(runner), entry.name
+        search_s = round(float(status.flow_s - began_s), 3)
+    for cell, metrics, count in entry.cells if isinstance(entry, PulseMap) else ():
+        yield result(metrics, count, controller=cell.describe(), role="map cell")
+    # Fresh episodes: those that picked a winner would flatter it.
+    metrics = pooled_metrics([try_out(runner, controller, "baseline") for _ in range(episodes)])
+    yield result(metrics, episodes, controller=controller.describe(), role=role, search_s=search_s)

@@ -1,0 +1,99 @@
+"""The frequency × duty map: every pulse train in random order, between uncontrolled episodes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from airfoil_rl.baselines.controllers import pulse_train
+from airfoil_rl.baselines.trials import Search, search_rng, trial_cost_s, try_out, utility
+from airfoil_rl.config.validation import validated
+from airfoil_rl.controllers.base import Controller
+from airfoil_rl.controllers.classical import Pulsed, Steady
+from airfoil_rl.controllers.specs import MapSpec, PulsedSpec
+from airfoil_rl.errors import ConfigError, RigError
+from airfoil_rl.rig.limits import Limiter
+from airfoil_rl.runtime.episode_runner import EpisodeRunner
+from airfoil_rl.settings import Config
+from airfoil_rl.storage.episode import Episode, pooled_metrics
+from airfoil_rl.task.metrics import Metrics
+
+# F⁺ from 0.1 to 1 on the paper's rig, with the paper's 6.5, 25 and 33 Hz among them.
+FREQUENCIES_HZ = (5, 6.5, 10, 15, 20, 25, 33, 50)
+DUTIES = (0.1, 0.2, 0.3, 0.5, 0.7)
+MAX_GRID_POINTS = 1000
+
+
+class PulseGrid:
+    """The distinct pulse trains that a grid comes to, once rounded to ticks."""
+
+    def __init__(
+        self, config: Config, frequencies_hz: Sequence[float] = (), duties: Sequence[float] = ()
+    ) -> None:
+        possible_hz = [hz for hz in FREQUENCIES_HZ if hz <= config.loop.rate_hz / 2]
+        frequencies_hz, duties = list(frequencies_hz) or possible_hz, list(duties) or DUTIES
+        self.points = len(frequencies_hz) * len(duties)
+        if self.points > MAX_GRID_POINTS:
+            raise ConfigError(f"a grid has at most {MAX_GRID_POINTS} points, not {self.points}")
+        rounded = (
+            pulse_train(validated(PulsedSpec, {"frequency_hz": hz, "duty": duty}, {(): ""}), config)
+            for hz, duty in product(frequencies_hz, duties)
+        )
+        distinct = {(train.period_ticks, train.on_ticks): train for train in rounded}
+        self.trains = sorted(distinct.values(), key=lambda train: (train.frequency_hz, train.duty))
+        self.commands = [_command_fraction(train, config) for train in self.trains]
+        self._config = config
+
+    def utility(self, option: int, metrics: Metrics) -> float | None:
+        """Rated on the train's long-run command: a short trial ends in the middle of a period."""
+        return utility(replace(metrics, command_fraction=self.commands[option]), self._config)
+
+
+def _command_fraction(train: Pulsed, config: Config) -> float:
+    """The mean over whole periods, after the limits."""
+    limiter, no_rows = Limiter(config.limits, config.loop.rate_hz), np.empty(0, np.void)
+    periods = max(1, min(config.loop.ticks(config.loop.episode_s), 500) // train.period_ticks)
+    steps = range(periods * train.period_ticks)
+    volts = [limiter.limit(train.act(no_rows, step)) for step in steps]
+    return round(float(np.mean(volts)) / config.limits.max_volts, 6)
+
+
+class PulseMap(Search):
+    name = "map"
+
+    def __init__(self, spec: MapSpec, grid: PulseGrid, config: Config) -> None:
+        self.cells: list[tuple[Controller, Metrics, int]] = []
+        """After `run`: the reference and then each train, with its metrics and episode count."""
+        self._spec, self._grid = spec, grid
+        episodes = len(self._order(np.random.default_rng(0)))
+        self.planned_s = episodes * trial_cost_s(config, config.loop.episode_s)
+
+    def run(self, runner: EpisodeRunner) -> Controller:
+        trains, off = self._grid.trains, Steady(0.0)
+        logged: dict[int | None, list[Episode]] = defaultdict(list)
+        for option in self._order(search_rng(runner)):
+            controller = off if option is None else trains[option]
+            logged[option].append(try_out(runner, controller, self.name))
+        metrics = [pooled_metrics(logged[option]) for option in range(len(trains))]
+        self.cells = [(off, pooled_metrics(logged[None]), len(logged[None]))]
+        self.cells += [(*cell, self._spec.repeats) for cell in zip(trains, metrics, strict=True)]
+        # Among equals, the higher Cp is the one further from separating.
+        ranks = [
+            (rating, each.mean_cp, option)
+            for option, each in enumerate(metrics)
+            if (rating := self._grid.utility(option, each)) is not None
+        ]
+        if not ranks:
+            raise RigError("No episode of the map had a tick that could be scored")
+        return trains[max(ranks)[-1]]
+
+    def _order(self, rng: np.random.Generator) -> list[int | None]:
+        """Indices of trains; None is the reference, which also comes first and last."""
+        count, every = len(self._grid.trains), self._spec.reference_every
+        shuffled = [int(each) for _ in range(self._spec.repeats) for each in rng.permutation(count)]
+        order: list[int | None] = [None]
+        for start in range(0, len(shuffled), every):
+            order += [*shuffled[start : start + every], None]
+        return order

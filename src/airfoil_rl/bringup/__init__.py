@@ -1,0 +1,1 @@
+"""Checking and calibrating a rig."""

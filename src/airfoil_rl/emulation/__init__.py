@@ -1,0 +1,1 @@
+"""The simulated tunnel behind real protocols, to rehearse a run on hardware."""

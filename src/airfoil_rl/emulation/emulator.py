@@ -1,0 +1,166 @@
+"""Stands in for every device of a hardware config."""
+
+import tempfile
+import threading
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import ValidationError
+
+from airfoil_rl.emulation.chips import ModelledBus
+from airfoil_rl.emulation.faults import Fault
+from airfoil_rl.emulation.modbus_servers import RtuServer, TcpServer
+from airfoil_rl.emulation.pico import Pico
+from airfoil_rl.emulation.ports import POLL_S, Port
+from airfoil_rl.emulation.registers import (
+    LabJackRegisters,
+    ModbusUnits,
+    OutputRegisters,
+    PressureRegisters,
+    RegisterMap,
+)
+from airfoil_rl.emulation.stand_ins import Protocol, stand_in
+from airfoil_rl.emulation.tunnel import EmulatedTunnel
+from airfoil_rl.errors import ConfigError
+from airfoil_rl.rig.hardware.actuator_settings import (
+    Gp8403Valve,
+    LabJackValve,
+    Mcp4725Valve,
+    ModbusValve,
+)
+from airfoil_rl.rig.hardware.links import RtuLink
+from airfoil_rl.rig.hardware.plugin_settings import Plugin
+from airfoil_rl.rig.hardware.sensor_settings import ChipSensors, ModbusSensors
+from airfoil_rl.rig.hardware.settings import HardwareSettings
+from airfoil_rl.rig.sim.settings import SimSettings
+from airfoil_rl.rig.sim.tunnel import Tunnel
+from airfoil_rl.settings import Config
+from airfoil_rl.task.flow import Flow
+
+FLOW_KEYS = {"aoa": "aoa_deg", "speed": "speed_mps"}
+
+
+class Emulator:
+    """Serves on threads while it is entered; `config` then reaches it.
+
+    A simulated config is served over `protocol`, TCP by default. A hardware config keeps its
+    own devices and register maps, unless `protocol` replaces them.
+    """
+
+    config: Config
+
+    def __init__(
+        self, config: Config, protocol: Protocol | None = None, port: int = 0, pitot: bool = False
+    ) -> None:
+        given = config.rig
+        if not isinstance(given, SimSettings | HardwareSettings):
+            raise ConfigError("A neural twin cannot be emulated; train on it directly")
+        self._given = config
+        self._port = port
+        self._sim = (
+            given if isinstance(given, SimSettings) else SimSettings(taps=given.tap_positions)
+        )
+        if problem := self._sim.flow_problem(config.flow):
+            raise ConfigError(f"Cannot emulate this config: {problem}")
+        if not isinstance(given, HardwareSettings):
+            self._rig = stand_in(config, protocol or "tcp", pitot)
+        elif protocol:
+            self._rig = stand_in(config, protocol, pitot or given.has_pitot)
+        elif pitot and not given.has_pitot:
+            raise ConfigError("This config names its own sensors; add rig.sensors.pitot to it")
+        else:
+            self._rig = given
+        self.tunnel = EmulatedTunnel(
+            Tunnel(self._sim, config.wing, config.flow, config.seed), config.flow
+        )
+        self.register_maps: list[RegisterMap] = []
+        self.buses: list[ModelledBus] = []
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._stack = stack
+            self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory("-emulate")))
+            rig = self._rig.model_dump()
+            rig.update(emulated=True, calibration="none")
+            for roles in self._roles_by_link():
+                link = self._serve([getattr(self._rig, role) for role in roles], "-".join(roles))
+                for role in roles:
+                    is_i2c = link.keys() & {"bus", "bridge"}
+                    rig[role]["link"] = link if is_i2c else rig[role]["link"] | link
+            self.config = self._given.model_copy(update={"rig": HardwareSettings(**rig)})
+            stopping = threading.Event()
+            threading.Thread(target=self._keep_time, args=(stopping,), daemon=True).start()
+            self._stack.callback(stopping.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def command(self, text: str) -> None:
+        """Do as an operator might: `aoa 15`, `speed 12`, `wind off`, a fault, or `clear`."""
+        match text.lower().split():
+            case ["aoa" | "speed" as name, value]:
+                self._change_flow(FLOW_KEYS[name], value)
+            case ["wind", "on" | "off" as state]:
+                self.tunnel.set_wind(state == "on")
+            case ["aoa" | "speed" | "wind", *_]:
+                raise ConfigError("Type one of: aoa DEGREES, speed MPS, wind on, wind off")
+            case ["clear"]:
+                self.tunnel.faults.clear()
+            case _:
+                self.tunnel.faults.inject(Fault.parse(text))
+
+    def _change_flow(self, key: str, value: str) -> None:
+        try:
+            flow = Flow.model_validate(self.tunnel.flow.model_dump() | {key: value})
+        except ValidationError as error:
+            raise ConfigError(f"{key}: {error.errors()[0]['msg']}") from error
+        if problem := self._sim.flow_problem(flow):
+            raise ConfigError(problem)
+        self.tunnel.set_flow(flow)
+
+    def _roles_by_link(self) -> list[list[Literal["sensors", "valve"]]]:
+        if isinstance(self._rig.sensors, Plugin) or isinstance(self._rig.valve, Plugin):
+            raise ConfigError("A lab's own driver cannot be emulated; name a --protocol instead")
+        return [["sensors", "valve"]] if len(self._rig.devices) == 1 else [["sensors"], ["valve"]]
+
+    def _serve(self, devices: list[Any], name: str) -> dict[str, Any]:
+        """Start the server of one link, and return the keys that point a link at it."""
+        path = self._folder / name
+        if isinstance(devices[0], ChipSensors | Mcp4725Valve | Gp8403Valve):
+            self.buses.append(ModelledBus(self.tunnel, *devices))
+            return self._serve_chips(self.buses[-1], path)
+        units = ModbusUnits([self._register_map(device) for device in devices], self.tunnel)
+        self.register_maps += units.maps
+        if isinstance(devices[0].link, RtuLink):
+            self._start(RtuServer(units, devices[0].link, path))
+            return {"serial": str(path), "parity": "N"}  # A terminal cannot do parity.
+        server = TcpServer(units, self._port)
+        self._start(server)
+        self._port = 0
+        return {"host": "127.0.0.1", "port": server.number}
+
+    def _serve_chips(self, bus: ModelledBus, path: Path) -> dict[str, Any]:
+        self._start(Pico(bus, path))
+        return {"bridge": str(path)}
+
+    def _register_map(self, device: ModbusSensors | ModbusValve | LabJackValve) -> RegisterMap:
+        if isinstance(device, ModbusSensors):
+            return PressureRegisters(device, self.tunnel)
+        if isinstance(device, LabJackValve):
+            return LabJackRegisters(device, self.tunnel)
+        return OutputRegisters(device, self.tunnel)
+
+    def _start(self, port: Port) -> None:
+        port.start()
+        self._stack.callback(port.close)
+
+    def _keep_time(self, stopping: threading.Event) -> None:
+        """Keep up while nobody reads, so that the next reader does not wait for the backlog."""
+        while not stopping.wait(POLL_S):
+            self.tunnel.catch_up(if_behind_s=POLL_S)
+            for registers in self.register_maps:
+                registers.idle()

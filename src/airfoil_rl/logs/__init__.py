@@ -1,0 +1,1 @@
+"""Working from logged episodes, without the rig."""

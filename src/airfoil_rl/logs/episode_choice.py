@@ -1,0 +1,76 @@
+"""Which logged episodes a job uses."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from airfoil_rl.config.paths import reading
+from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.storage.episode import EpisodeMetadata
+from airfoil_rl.storage.run_folder import RunFolder, episode_number
+from airfoil_rl.task.rows import Rows, usable
+
+Numbers = str | Iterable[int]
+"""Episode numbers, or a text such as `1,4-6,20-`."""
+
+STILL_AIR_CP = 0.03
+_RANGE = re.compile(r"(\d{1,18})\s*(?:([-–])\s*(\d{0,18}))?")
+
+
+def choose_episodes(
+    source: RunFolder | Path | str, numbers: Numbers | None = None, kinds: Sequence[str] | str = ()
+) -> list[Path]:
+    """The files of a run or of one episode, picked by name so that no other is read."""
+    folder = source if isinstance(source, RunFolder) else RunFolder(source)
+    run = folder.path
+    with reading(run):
+        paths = [run] if run.is_file() else folder.checked().episode_paths()
+    if kinds:
+        wanted = re.findall(r"[^,\s]+", kinds if isinstance(kinds, str) else ",".join(kinds))
+        present = sorted({_kind(path) for path in paths})
+        if missing := [kind for kind in wanted if kind not in present]:
+            raise ConfigError(f"{run} has no episode of the kind {missing[0]!r}, only {present}")
+        paths = [path for path in paths if _kind(path) in wanted]
+    if numbers is None:
+        return paths
+    numbered = [(episode_number(path), path) for path in paths]
+    chosen: set[Path] = set()
+    for text in numbers.split(",") if isinstance(numbers, str) else map(str, numbers):
+        first, last = _bounds(text.strip())
+        if not (within := [path for number, path in numbered if first <= number <= last]):
+            raise ConfigError(f"{run} has no episode {text.strip()}{' of that kind' * bool(kinds)}")
+        chosen.update(within)
+    return [path for path in paths if path in chosen]
+
+
+def why_log_does_not_fit(
+    metadata: EpisodeMetadata, rate_hz: float, taps: Iterable[float]
+) -> str | None:
+    """Why a task at this rate, which reads these taps, cannot be rebuilt from an episode."""
+    if (logged_hz := metadata.config.loop.rate_hz) != rate_hz:
+        return f"it was logged at {logged_hz:g} Hz, and {rate_hz:g} Hz is needed"
+    if missing := [tap for tap in taps if tap not in metadata.taps]:
+        return f"a tap at x/c {missing[0]} is needed, and it has only {list(metadata.taps)}"
+    return None
+
+
+def in_wind(rows: Rows) -> bool:
+    """Whether there are usable rows, and not those of a calibration in still air."""
+    cp = rows["cp"][usable(rows)]
+    return len(cp) > 1 and bool(abs(cp).mean() > STILL_AIR_CP)
+
+
+def nothing_usable(run: Path | str, notes: Sequence[str]) -> StorageError:
+    return StorageError("\n".join([f"{run} has no valid episode with the wind on.", *notes[-5:]]))
+
+
+def _kind(path: Path) -> str:
+    return path.stem.partition("-")[2]
+
+
+def _bounds(text: str) -> tuple[int, float]:
+    if not (match := _RANGE.fullmatch(text)):
+        raise ConfigError(f"{text!r:.60} is no episode number or range; write them as 1,4-6,20-")
+    first, dash, last = match.groups()
+    return int(first), int(last) if last else math.inf if dash else int(first)

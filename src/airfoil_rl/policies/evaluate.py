@@ -1,0 +1,102 @@
+"""Score a frozen policy on fresh episodes, at one or several conditions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from airfoil_rl.config.loading import ConfigSource, Overrides
+from airfoil_rl.config.validation import validated
+from airfoil_rl.controllers.policy import PolicyController
+from airfoil_rl.errors import require_within
+from airfoil_rl.policies.finding import find_policy
+from airfoil_rl.runtime.episode_runner import flow_needed_s, open_runner
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.runtime.status import flat_result
+from airfoil_rl.settings import Config
+from airfoil_rl.storage.episode import pooled_metrics
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.metrics import Metrics
+
+MOST_EPISODES = 1000
+# Keeps these episodes apart from the ones that trained and chose the policy.
+_SEED_SALT = 1
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """The pooled result of one condition's episodes."""
+
+    flow: Flow
+    simulated: bool
+    metrics: Metrics
+    episodes: int
+    run: Path
+    """Where they are logged."""
+
+    def as_dict(self) -> dict[str, Any]:
+        return flat_result(self.flow, self.simulated, self.metrics) | {
+            "episodes": self.episodes,
+            "run": str(self.run),
+        }
+
+
+def evaluate(
+    run_or_policy: Path | str,
+    config: ConfigSource | None = None,
+    *,
+    aoa_deg: Sequence[float] = (),
+    speed_mps: Sequence[float] = (),
+    episodes: int = 3,
+    out: Path | str | None = None,
+    overrides: Overrides = (),
+    realtime: bool = False,
+    operator: Operator | None = None,
+) -> list[Evaluation]:
+    """Run at every pair of the angles and speeds, on the policy's own rig or that of `config`.
+
+    The episodes join the policy's run, unless it has none or `out` names a new one.
+    """
+    require_within("episodes", episodes, 1, MOST_EPISODES)
+    found = find_policy(run_or_policy)
+    settings = found.settings(config, overrides)
+    flows = conditions(settings, aoa_deg, speed_mps)
+    (operator or Operator()).check_can_set(settings, flows)
+
+    joins_run = found.run if out is None else None
+    results = []
+    with open_runner(
+        settings,
+        joins_run.hold() if joins_run else RunFolder.create(out, settings, "evaluate"),
+        realtime=realtime,
+        planned_s=flow_needed_s(settings, episodes * len(flows)),
+        operator=operator,
+        seed_salt=_SEED_SALT,
+        earlier_run=found.run,
+    ) as runner:
+        for flow in flows:
+            runner.move_to(flow)
+            logged = [
+                runner.run_episode(
+                    PolicyController(found.policy, settings.rig.tap_positions), "evaluate"
+                )
+                for _ in range(episodes)
+            ]
+            metrics = pooled_metrics(logged)
+            results.append(
+                Evaluation(flow, settings.rig.simulated, metrics, episodes, runner.run.path)
+            )
+    return results
+
+
+def conditions(
+    config: Config, angles_deg: Sequence[float], speeds_mps: Sequence[float]
+) -> list[Flow]:
+    own = config.flow
+    pairs = product(list(angles_deg) or [own.aoa_deg], list(speeds_mps) or [own.speed_mps])
+    return [
+        validated(Flow, own.model_dump() | {"aoa_deg": aoa, "speed_mps": speed}, {(): "Condition"})
+        for aoa, speed in dict.fromkeys(pairs)
+    ]

@@ -1,0 +1,91 @@
+"""Finds the policy that an operator means, and checks that it fits a rig."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from airfoil_rl.config.loading import ConfigSource, Overrides, load_config, with_files_followed
+from airfoil_rl.config.paths import reading, typed_path
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.errors import ConfigError, StorageError
+from airfoil_rl.settings import Config
+from airfoil_rl.storage.identity import ForeignFileError
+from airfoil_rl.storage.policies import load_policy
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.reward_plugin import without_plugin
+
+
+class FoundPolicy(NamedTuple):
+    policy: Policy
+    path: Path
+    config: Config
+    """Its run's config; for a policy on its own, the one that it was trained with."""
+    run: RunFolder | None
+    simulated: bool
+    """Whether it learned from a model."""
+
+    def settings(self, config: ConfigSource | None, overrides: Overrides) -> Config:
+        """Those to act under: the given config's, or else its own. They must fit the policy."""
+        if config is None and (plugins := self.config.rig.plugins):
+            raise ConfigError(
+                f"The rig of {self.path} needs the driver plug-in {plugins[0]!r}, and a run or "
+                "policy alone cannot ask for code to run. Name the rig's config with --config."
+            )
+        settings = load_config(self.config if config is None else config, overrides)
+        check_fit(self.policy, settings)
+        return settings
+
+
+def find_policy(run_or_policy: Path | str) -> FoundPolicy:
+    """A run's best policy, or the policy in a file."""
+    path = typed_path(run_or_policy)
+    with reading(path):
+        if not path.exists():
+            raise StorageError(f"{path}: no such run or policy file")
+    if path.is_dir():
+        run = RunFolder.existing(path)
+        path = run.best_policy_path
+        if not path.exists():
+            last = run.last_policy_path
+            hint = f"; its untested last one is {last}" if last.exists() else ""
+            raise StorageError(f"{run.path} has no best policy, since no test has chosen one{hint}")
+        if not _is_own(run, path):
+            raise StorageError(
+                f"{path} is from another run. To use it, name that file; `train --resume` puts "
+                "this run's own best policy back"
+            )
+    else:
+        run = RunFolder(path.resolve().parent.parent)
+    policy, config, simulated = load_policy(path)
+    if run.is_run and path.resolve().parent.name == "policies" and _is_own(run, path):
+        return FoundPolicy(policy, path, without_plugin(run.config()), run, simulated)
+    config = with_files_followed(config, path)
+    return FoundPolicy(policy, path, without_plugin(config), None, simulated)
+
+
+def _is_own(run: RunFolder, path: Path) -> bool:
+    try:
+        run.check_own(path, "policy")
+    except ForeignFileError:
+        return False
+    return True
+
+
+def check_fit(policy: Policy, config: Config) -> None:
+    trained, here = policy.task, config.task
+    rig_taps = config.rig.tap_positions
+    if missing := [tap for tap in trained.observation.taps if tap not in rig_taps]:
+        raise ConfigError(
+            f"The policy does not fit: it reads a tap at x/c {missing[0]}, "
+            f"and the rig has only {list(rig_taps)}"
+        )
+    needs, has = (
+        {
+            "loop.rate_hz": task.rate_hz,
+            "limits.max_volts": task.max_volts,
+            **{f"observation.{k}": v for k, v in task.observation.model_dump(mode="json").items()},
+        }
+        for task in (trained, here)
+    )
+    if differing := [key for key in needs if needs[key] != has[key]]:
+        reasons = (f"it was trained with {k} = {needs[k]}, not {has[k]}" for k in differing)
+        raise ConfigError(f"The policy does not fit: {'; '.join(reasons)}")

@@ -1,0 +1,45 @@
+"""Configs as dotted keys, to show how runs differ."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from airfoil_rl.settings import INCIDENTAL_TO_RIG, Config
+
+# Settings that may differ between repeats of one experiment.
+_INCIDENTAL = {"seed", *(f"rig.{key}" for key in INCIDENTAL_TO_RIG)}
+
+
+def settings(config: Config) -> dict[str, str]:
+    """A config as dotted keys, without what may differ between repeats."""
+    return _settings(config.model_dump_json())
+
+
+@lru_cache(maxsize=256)
+def _settings(config_json: str) -> dict[str, str]:
+    def flattened(key: str, value: Any) -> Iterator[tuple[str, str]]:
+        if isinstance(value, dict):
+            for name, inner in value.items():
+                yield from flattened(f"{key}.{name}" if key else name, inner)
+        elif key not in _INCIDENTAL:
+            yield key, value if isinstance(value, str) else json.dumps(value)
+
+    return dict(flattened("", json.loads(config_json)))
+
+
+def differences(all_settings: Sequence[Mapping[str, str]]) -> list[dict[str, str]]:
+    """Of each, the settings on which those that have them disagree."""
+    values = defaultdict(set)
+    for each in all_settings:
+        for key, value in each.items():
+            values[key].add(value)
+    return [{k: v for k, v in each.items() if len(values[k]) > 1} for each in all_settings]
+
+
+def in_words(values: Mapping[str, object]) -> str:
+    return ", ".join(
+        f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in values.items()
+    )

@@ -1,0 +1,184 @@
+"""The physical parameters of the simulated tunnel. docs/simulator.md has the equations.
+
+A name ending in `_chords` is a time in units of c/U, in which the wind travels one chord.
+"""
+
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from airfoil_rl.config.section import ChordPosition, Section, TapPositions, key_error
+from airfoil_rl.rig.settings import RigSection
+from airfoil_rl.task.flow import Flow
+
+AOA_RANGE_DEG = (0, 20)
+SPEED_RANGE_MPS = (5, 20)
+
+Cp = Annotated[float, Field(ge=-20, le=1)]
+
+
+class SimValve(Section):
+    """The proportional valve and its jet."""
+
+    full_volts: float = Field(5, gt=0, le=10)
+    """The command that opens it fully."""
+    full_jet_mps: float = Field(22, gt=0, le=200)
+    """Jet speed when fully open."""
+    dead_band_volts: float = Field(0.6, ge=0, le=10)
+    """It is shut at and below this command."""
+    hysteresis_volts: float = Field(0.2, ge=0, le=10)
+    """How much more command an opening needs on the way up than on the way down."""
+    lag_s: float = Field(0.003, ge=0, le=1)
+    """Time constant of the jet."""
+
+    @property
+    def travel_volts(self) -> float:
+        """The span of command over which the opening changes, in either direction."""
+        return self.full_volts - self.dead_band_volts - self.hysteresis_volts
+
+    @model_validator(mode="after")
+    def _opens(self) -> Self:
+        if self.travel_volts <= 0:
+            raise key_error("dead_band_volts", "plus hysteresis_volts must be below full_volts")
+        return self
+
+
+class SimStall(Section):
+    """How the flow separates and reattaches."""
+
+    angle_deg: float = Field(13.5, ge=0, le=30)
+    """Angle at which the unblown flow is half separated, on the way into stall."""
+    hysteresis_deg: float = Field(0.4, ge=0, le=10)
+    """How much lower that angle is on the way out of stall."""
+    width_deg: float = Field(0.2, ge=0.01, le=5)
+    """Scale of the logistic stall curve, which goes from 12% to 88% over four times this."""
+    separate_chords: float = Field(7.4, gt=0, le=100)
+    """Time constant of separating, in units of c/U."""
+    reattach_chords: float = Field(1.5, gt=0, le=100)
+    """Time constant of reattaching, in units of c/U."""
+    gust_deg: float = Field(0.18, ge=0, le=5)
+    """Standard deviation of the slow random change in the effective angle."""
+    gust_chords: float = Field(15, gt=0, le=1000)
+    """Correlation time of that change, in units of c/U."""
+
+
+class SimBlowing(Section):
+    """How the jet raises the stall angle."""
+
+    steady_deg_per_cmu: float = Field(73, ge=0, le=1000)
+    """Rise per unit of the jet's momentum coefficient Cμ."""
+    steady_lag_chords: float = Field(0.2, ge=0, le=100)
+    """Time constant with which that rise follows the jet, in units of c/U."""
+    pulsed_deg: float = Field(10, ge=0, le=40)
+    """The most that pulsing adds to that."""
+    pulsed_half_cmu: float = Field(0.012, gt=0, le=1)
+    """The Cμ of the band-passed jet that gives half of `pulsed_deg`."""
+    best_f_plus: float = Field(0.5, ge=0.05, le=3)
+    """Reduced frequency F⁺ = f·c/U to which the shear layer responds most."""
+    quality: float = Field(1, gt=0.5, le=20)
+    """That frequency over the width of the band around it."""
+    memory_chords: float = Field(3.3, gt=0, le=100)
+    """Time over which the shear layer averages the band-passed Cμ, in units of c/U."""
+
+
+class SimShedding(Section):
+    """The vortices that the wing sheds."""
+
+    strouhal: float = Field(0.18, ge=0.01, le=1)
+    """Their frequency times the wing's frontal height, over the wind speed."""
+    quality: float = Field(5, gt=0.5, le=100)
+    """That frequency over the width of its spectral peak."""
+    attached_cp: float = Field(0.007, ge=0, le=1)
+    """Standard deviation of Cp that they cause at the trailing edge in attached flow."""
+    stalled_cp: float = Field(0.030, ge=0, le=1)
+    """The same in stalled flow. Both fall to half at the leading edge."""
+
+
+class SimSurface(Section):
+    """Mean pressure along the upper surface, interpolated between stations and level beyond."""
+
+    stations: tuple[ChordPosition, ...] = Field(
+        (0.1, 0.2, 0.3, 0.4, 0.5, 0.8, 0.9, 1.0), min_length=1, max_length=200
+    )
+    """Rising chord positions (x/c), for each of which the three lists below give a Cp."""
+    cp_at_0_deg: tuple[Cp, ...] = (-0.41, -0.39, -0.34, -0.28, -0.22, -0.05, 0.02, 0.15)
+    """Attached flow at 0°."""
+    cp_at_15_deg: tuple[Cp, ...] = (-2.7, -1.70, -1.19, -0.87, -0.61, -0.13, -0.05, 0.02)
+    """Attached flow at 15°. Other angles lie on the line through these two."""
+    cp_stalled: tuple[Cp, ...] = (-0.72, -0.70, -0.67, -0.64, -0.61, -0.53, -0.50, -0.47)
+    """Fully separated flow."""
+    slot_x_over_c: ChordPosition = 0.1
+    """Position of the slot, from which changes travel downstream."""
+    convection: float = Field(1, ge=0.1, le=10)
+    """The speed at which they travel, over the wind speed."""
+
+    @model_validator(mode="after")
+    def _one_cp_per_station(self) -> Self:
+        if any(fore >= aft for fore, aft in pairwise(self.stations)):
+            raise key_error("stations", "must rise from one to the next")
+        for key in ("cp_at_0_deg", "cp_at_15_deg", "cp_stalled"):
+            if len(getattr(self, key)) != len(self.stations):
+                raise key_error(key, f"needs {len(self.stations)} values, one per station")
+        return self
+
+
+class SimSensors(Section):
+    """The tubes and pressure sensors."""
+
+    delay_s: float = Field(0.001, ge=0, le=1)
+    """Dead time of the tubes and the conversion."""
+    lag_s: float = Field(0.003, ge=0, le=1)
+    """Time constant of the tubes."""
+    noise_pa: float = Field(0.12, ge=0, le=100)
+    """Standard deviation of each reading's white noise."""
+    offset_pa: float = Field(0.2, ge=0, le=1000)
+    """Each sensor's zero starts at a random value within ± this."""
+    drift_pa: float = Field(0, ge=0, le=1000)
+    """Each zero then drifts by this much, up or down at random, as the sensor warms up."""
+    drift_s: float = Field(60, gt=0, le=100_000)
+    """Time constant of that drift."""
+    resolution_pa: float = Field(0.076, ge=0, le=100)
+    """One count of the converter; 0 for no rounding."""
+
+
+class SimSettings(RigSection):
+    """A reduced-order model of the paper's wing, valve and sensors."""
+
+    kind: Literal["sim"] = "sim"
+    """Selects the simulated tunnel."""
+    taps: TapPositions = (0.2, 0.3, 0.4, 0.5, 0.8, 0.9)
+    """Chord positions (x/c) of the pressure taps."""
+    valve: SimValve = Field(default_factory=SimValve)
+    stall: SimStall = Field(default_factory=SimStall)
+    blowing: SimBlowing = Field(default_factory=SimBlowing)
+    shedding: SimShedding = Field(default_factory=SimShedding)
+    surface: SimSurface = Field(default_factory=SimSurface)
+    sensors: SimSensors = Field(default_factory=SimSensors)
+
+    @property
+    def tap_positions(self) -> tuple[float, ...]:
+        return self.taps
+
+    def flow_problem(self, flow: Flow) -> str | None:
+        (low_deg, high_deg), (low_mps, high_mps) = AOA_RANGE_DEG, SPEED_RANGE_MPS
+        if low_deg <= flow.aoa_deg <= high_deg and low_mps <= flow.speed_mps <= high_mps:
+            return None
+        return (
+            f"the simulated tunnel covers {low_deg}–{high_deg}° and {low_mps}–{high_mps} m/s, "
+            f"not {flow}"
+        )
+
+    def without_noise(self) -> Self:
+        """The same rig with nothing random or rounded in it, so that the seed has no effect."""
+        silenced = {
+            "stall": ("gust_deg",),
+            "shedding": ("attached_cp", "stalled_cp"),
+            "sensors": ("noise_pa", "offset_pa", "drift_pa", "resolution_pa"),
+        }
+        return self.model_copy(
+            update={
+                name: getattr(self, name).model_copy(update=dict.fromkeys(keys, 0.0))
+                for name, keys in silenced.items()
+            }
+        )

@@ -1,0 +1,1 @@
+"""Training a policy: the schedule, warm starts and resuming."""

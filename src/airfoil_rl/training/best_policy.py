@@ -1,0 +1,121 @@
+"""The choice of a run's best policy among its tests."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.errors import StorageError
+from airfoil_rl.settings import Config
+from airfoil_rl.storage.episode import Episode
+from airfoil_rl.storage.files import writing
+from airfoil_rl.storage.identity import ForeignFileError
+from airfoil_rl.storage.policies import load_policy, save_policy
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.settings import DiscreteReward
+
+
+class BestPolicyTracker:
+    """Ranks tested weights by these, in order:
+
+    1. at how many conditions their test says something about the controller;
+    2. at how many conditions they were tested;
+    3. with the discrete reward, whether they were good at all of them;
+    4. their worst mean reward.
+
+    Tests from before a resume changed the rig, the episodes or the conditions do not count.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.best_tests: dict[Flow, Metrics] = {}
+        self.best_policy: Policy | None = None
+        self._config = config
+        self._was_scored: dict[int, bool] = {}
+        """By version of the weights, in any of their tests."""
+        self._must_be_good = isinstance(config.reward, DiscreteReward)
+        self._best_rank: tuple[int, int, bool, float] | None = None
+        self._version = -1
+        self._tests: dict[Flow, Metrics] = {}
+
+    def enter(self, test: Episode) -> bool:
+        """Count a complete test, and say whether its weights are now the best."""
+        if test.policy is None:
+            return False
+        is_scored = test.metrics.mean_reward is not None
+        self._was_scored[test.policy.version] = (
+            self._was_scored.get(test.policy.version) or is_scored
+        )
+        is_comparable = _terms(test.metadata.config) == _terms(self._config)
+        if not (is_scored and is_comparable and test.metadata.flow in self._config.training_flows):
+            return False
+        if test.policy.version != self._version:
+            self._version, self._tests = test.policy.version, {}
+        self._tests[test.metadata.flow] = test.metrics
+        # Where the flow needs no blowing, every policy looks perfect.
+        telling = [each for each in self._tests.values() if not each.problem]
+        results = telling or list(self._tests.values())
+        rank = (
+            len(telling),
+            len(self._tests),
+            self._must_be_good and all(each.good for each in results),
+            min(each.mean_reward or 0.0 for each in results),
+        )
+        if self._best_rank is not None and rank < self._best_rank:
+            return False
+        self._best_rank, self.best_tests, self.best_policy = rank, dict(self._tests), test.policy
+        return True
+
+    def restore(self, run: RunFolder, left_out: Sequence[StorageError]) -> bool:
+        """Make best.h5 agree with the tests entered, and say whether that changed it."""
+        path, saved = run.best_policy_path, None
+        try:
+            saved = own_policy(run, path)
+        except StorageError:
+            run.set_aside(path)
+        # The best test may be the one that cannot be read.
+        if saved and saved.version not in self._was_scored and any(map(_is_damage, left_out)):
+            return False
+        if self.best_policy and not (saved and same_weights(saved, self.best_policy)):
+            save_policy(path, self.best_policy, self._config)
+            return True
+        if saved and not self._was_scored.get(saved.version, True):
+            # Every test file still holds its weights.
+            with writing(path):
+                path.unlink()
+        return False
+
+
+def restore_policies(run: RunFolder, config: Config) -> None:
+    """Make best.h5 agree with the tests on disk, after a crash or after one was rejected."""
+    tracker = BestPolicyTracker(config)
+    left_out: list[StorageError] = []
+    for episode in run.episodes(left_out.append, weights=True):
+        if episode.metadata.kind == "test" and episode.complete:
+            tracker.enter(episode)
+    tracker.restore(run, left_out)
+
+
+def own_policy(run: RunFolder, path: Path) -> Policy | None:
+    """None if there is no such file. A damaged one, or another run's, is an error."""
+    if not path.exists():
+        return None
+    run.check_own(path, "policy")
+    return load_policy(path).policy
+
+
+def same_weights(one: Policy, other: Policy) -> bool:
+    return one.version == other.version and np.array_equal(one.layers[0][0], other.layers[0][0])
+
+
+def _is_damage(error: StorageError) -> bool:
+    return not isinstance(error, ForeignFileError)
+
+
+def _terms(config: Config) -> tuple[object, ...]:
+    """What two tests must share for their scores to be compared. Files and ports may move."""
+    rig, limits = config.rig, config.limits
+    model = None if rig.devices else rig.model_dump(exclude={"calibration", "weights"})
+    return config.task, config.loop, limits.slew_volts_per_s, limits.full_command_s, rig.kind, model

@@ -1,0 +1,79 @@
+"""Learn a policy in a new run: from nothing, from a policy or from logs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
+from airfoil_rl.errors import ConfigError
+from airfoil_rl.rig.calibration import calibration_for
+from airfoil_rl.runtime.operator import Operator
+from airfoil_rl.settings import Config
+from airfoil_rl.storage.policies import save_policy
+from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.reward_plugin import enable_plugin
+from airfoil_rl.training.best_policy import BestPolicyTracker
+from airfoil_rl.training.schedule import schedule
+from airfoil_rl.training.training_loop import TrainResult, follow, training_runner
+from airfoil_rl.training.warm_start import (
+    MOST_S,
+    borrow,
+    copy_into,
+    head_start,
+)
+
+
+def train(
+    config: ConfigSource,
+    out: Path | str | None = None,
+    *,
+    seed: int | None = None,
+    overrides: Overrides = (),
+    realtime: bool = False,
+    init: Path | str | None = None,
+    from_runs: Sequence[Path | str] | Path | str = (),
+    offline: bool = False,
+    operator: Operator | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> TrainResult:
+    """Train into the new run folder `out`; with `init`, going on from that run or policy.
+
+    It first learns from the logs of `from_runs`, and tells `say` what it took from them.
+    If `offline`, that is all: no rig is opened, and the policy is untested.
+    """
+    settings = load_config(config, overrides)
+    if seed is not None:
+        settings = load_config(settings, {"seed": seed})
+    sources = [from_runs] if isinstance(from_runs, Path | str) else from_runs
+    if offline and not sources:
+        raise ConfigError("--offline learns from logs alone; name their runs with --from")
+    enable_plugin(settings)
+    if not offline:
+        (operator or Operator()).check_can_set(settings, settings.training_flows)
+        calibration_for(settings)
+    borrowed = borrow(settings, init, sources)
+    for note in borrowed.notes:
+        say(note)
+    if borrowed.policy_path or sources:
+        settings = _with_head_start(settings, borrowed.duration_s)
+
+    with RunFolder.create(out, settings, "train", partial(copy_into, borrowed=borrowed)) as folder:
+        recipe = head_start(folder, settings)
+        if sources:
+            policy = recipe.learn_offline(say, folder.learner_path)
+            recipe = replace(recipe, state=folder.learner_path)
+            if offline:
+                for path in (folder.last_policy_path, folder.best_policy_path):
+                    save_policy(path, policy, settings, simulated=borrowed.simulated)
+                return TrainResult(folder.path, borrowed.simulated, [], {}, 0.0, 0)
+        steps = list(schedule(settings))
+        with training_runner(folder, recipe, steps, realtime, operator) as runner:
+            return follow(runner, steps, BestPolicyTracker(settings), explored_s=0.0)
+
+
+def _with_head_start(config: Config, borrowed_s: float) -> Config:
+    """No random start, and room for the logs. As settings, these hold across a resume too."""
+    buffer_s = min(config.agent.buffer_s + math.ceil(borrowed_s), 2 * MOST_S)
+    return load_config(config, {"agent.random_start_s": 0, "agent.buffer_s": buffer_s})

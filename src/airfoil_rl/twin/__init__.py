@@ -1,0 +1,1 @@
+"""Fitting a simulated twin to a rig's logs, and running it."""

@@ -1,0 +1,185 @@
+"""From run folders to the records that a twin is fitted to and judged on."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from airfoil_rl.errors import ConfigError
+from airfoil_rl.logs.episode_choice import in_wind, nothing_usable
+from airfoil_rl.logs.replay import trusted_logs
+from airfoil_rl.rig.settings import RigSection
+from airfoil_rl.settings import SETTLING_S, Config
+from airfoil_rl.storage.episode import Episode
+from airfoil_rl.task.flow import Flow, Wing
+from airfoil_rl.task.rows import Rows, usable
+from airfoil_rl.twin.records import Logs, Record
+
+MOST_S = 120
+"""Of longer logs, the liveliest parts are used."""
+PIECE_S = 10
+REST_S = 2
+"""After this long with the valve shut, the flow has forgotten what came before."""
+HOLD_OUT_EVERY = 5
+HELD_OUT_TAIL = 0.25
+
+
+class Setup(NamedTuple):
+    """What episodes must share to be logs of one rig."""
+
+    measured: bool
+    rate_hz: float
+    max_volts: float
+    taps: tuple[float, ...]
+    wing: Wing
+    model: RigSection | None
+    """Only ever compared, to keep two simulated rigs apart."""
+
+    @classmethod
+    def of(cls, config: Config) -> "Setup":
+        rig, task = config.rig, config.task
+        model = None if rig.devices else rig
+        return cls(
+            not rig.simulated, task.rate_hz, task.max_volts, rig.tap_positions, config.wing, model
+        )
+
+    def difference(self, other: "Setup") -> str:
+        phrases = (
+            "one is measured and the other simulated",
+            f"{self.rate_hz:g} Hz against {other.rate_hz:g} Hz",
+            f"a full command of {self.max_volts:g} V against {other.max_volts:g} V",
+            f"taps {list(self.taps)} against {list(other.taps)}",
+            "the wings differ",
+            "they are different simulated rigs",
+        )
+        return next(text for text, a, b in zip(phrases, self, other, strict=True) if a != b)
+
+
+class Piece(NamedTuple):
+    """An episode, or up to PIECE_S of a long one."""
+
+    place: tuple[int, int, int]
+    """Its run, its episode's number and its first tick."""
+    config: Config
+    rows: Rows
+    liveliness: float
+
+
+@dataclass(frozen=True)
+class Gathered:
+    logs: Logs
+    config: Config
+    """Of the first episode that is used."""
+    notes: list[str]
+
+
+def gather(runs: Sequence[Path]) -> Gathered:
+    """Read the runs one episode at a time, keeping no more of them than will be used."""
+    notes: list[str] = []
+    pieces: dict[Setup, dict[Flow, list[Piece]]] = defaultdict(lambda: defaultdict(list))
+    logged_s: dict[Setup, float] = defaultdict(float)
+    setups_of: dict[Path, list[Setup]] = defaultdict(list)
+    seen: dict[tuple[str, int], Path] = {}
+    for run_index, run in enumerate(runs):
+        for each in trusted_logs(run, notes.append):
+            episode, setup = each.episode, Setup.of(each.episode.metadata.config)
+            if first := seen.get(episode.identity):
+                notes.append(f"Left out: {each.path} is a copy of {first}")
+                setups_of[run].append(setup)
+                continue
+            seen[episode.identity] = each.path
+            for piece in _pieces(run_index, episode):
+                setups_of[run].append(setup)
+                logged_s[setup] += len(piece.rows) / setup.rate_hz
+                kept = pieces[setup][episode.metadata.flow]
+                kept[:] = _within_limit(sorted([*kept, piece], key=lambda each: -each.liveliness))
+        if not setups_of[run]:
+            raise nothing_usable(run, notes)
+
+    setup = max(logged_s, key=lambda each: (each.measured, logged_s[each]))
+    for run, setups in setups_of.items():
+        if setup not in setups:
+            raise ConfigError(
+                f"{run} does not go with the other logs: {setups[0].difference(setup)}"
+            )
+    notes += [
+        f"Left out {seconds:.0f} s from another set-up: {other.difference(setup)}."
+        for other, seconds in logged_s.items()
+        if other != setup
+    ]
+    return _joined(setup, pieces[setup], logged_s[setup], notes)
+
+
+def _joined(
+    setup: Setup, ranked: dict[Flow, list[Piece]], logged_s: float, notes: list[str]
+) -> Gathered:
+    in_turn = [piece for rank in zip_longest(*ranked.values()) for piece in rank if piece]
+    places = {piece.place for piece in _within_limit(in_turn)}
+    if logged_s > MOST_S:
+        notes.append(f"Of {logged_s:.0f} s of logs, the liveliest {MOST_S} s or so are used.")
+    used = {
+        flow: sorted(chosen, key=lambda piece: piece.place)
+        for flow, candidates in ranked.items()
+        if (chosen := [piece for piece in candidates if piece.place in places])
+    }
+    config = min((each[0] for each in used.values()), key=lambda piece: piece.place).config
+    records = tuple(_record(flow, each) for flow, each in used.items())
+    return Gathered(Logs(config.task, setup.wing, setup.taps, records), config, notes)
+
+
+def _pieces(run_index: int, episode: Episode) -> Iterator[Piece]:
+    metadata, config = episode.metadata, episode.metadata.config
+    count = -(-len(episode.rows) // config.loop.ticks(PIECE_S))
+    for rows in np.array_split(episode.rows, max(1, count)):
+        if in_wind(rows):
+            valid = rows[usable(rows)]
+            cp = valid["cp"][:, config.reward_column]
+            liveliness = float(cp.std() * np.diff(valid["volts"]).std())
+            place = run_index, metadata.number, int(rows["tick"][0])
+            yield Piece(place, config, rows.copy(), liveliness)
+
+
+def _within_limit(pieces: list[Piece]) -> list[Piece]:
+    ends_s = np.cumsum([len(piece.rows) / piece.config.loop.rate_hz for piece in pieces])
+    return pieces[: np.searchsorted(ends_s, MOST_S) + 1]
+
+
+def _record(flow: Flow, pieces: list[Piece]) -> Record:
+    """Join pieces, with the valve shut and nothing measured in the gaps between them."""
+    loop = pieces[0].config.loop
+    lengths = np.array([np.count_nonzero(usable(piece.rows)) for piece in pieces])
+    is_held_out = np.arange(len(pieces)) % HOLD_OUT_EVERY == HOLD_OUT_EVERY // 2
+    by_episode = 0.1 <= lengths[is_held_out].sum() / lengths.sum() <= 0.4
+
+    parts, held_out = [], []
+    for index, piece in enumerate(pieces):
+        rows, gap = piece.rows.copy(), _gap_ticks(pieces[index - 1], piece) if index else None
+        if gap is None:
+            gap = loop.ticks(REST_S)
+            rows["valid"][: loop.ticks(SETTLING_S)] = False
+        rows = rows[max(0, -gap) :]
+        rest = np.zeros(max(0, gap), rows.dtype)
+        in_tail = np.arange(len(rows)) >= (1 - HELD_OUT_TAIL) * len(rows)
+        parts += [rest, rows]
+        held_out += [
+            usable(rest),
+            np.full(len(rows), is_held_out[index]) if by_episode else in_tail,
+        ]
+
+    rows, held = np.concatenate(parts), np.concatenate(held_out)
+    measured = usable(rows)
+    latest = np.maximum.accumulate(np.where(measured, np.arange(len(rows)), measured.argmax()))
+    cp = np.nan_to_num(rows["cp"][latest].astype(float))
+    return Record(flow, rows["volts"].astype(float), cp, measured & ~held, measured & held)
+
+
+def _gap_ticks(before: Piece, piece: Piece) -> int | None:
+    """Idle ticks since the piece before, negative if they overlap; None if that is not known."""
+    (run, number, first_tick), (last_run, last_number, last_first_tick) = piece.place, before.place
+    gap = first_tick - int(before.rows["tick"][-1]) - 1
+    follows = run == last_run and number - last_number <= 1 and first_tick > last_first_tick
+    return gap if follows and gap <= piece.config.loop.ticks(REST_S) else None

@@ -1,0 +1,46 @@
+"""A rig that is a neural network fitted to logs. `identify` writes these settings."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from airfoil_rl.config.section import TapPositions
+from airfoil_rl.rig.settings import RigSection
+from airfoil_rl.task.flow import Flow
+
+
+class NeuralSettings(RigSection):
+    """A neural twin, which holds only where its logs were taken."""
+
+    kind: Literal["neural"] = "neural"
+    """Selects the neural twin."""
+    weights: Path
+    """The HDF5 file that `identify` wrote beside the config."""
+    sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    """That file's checksum, so that a run's config always means the same twin."""
+    taps: TapPositions
+    """Chord positions (x/c) of the logs' taps."""
+    rate_hz: float = Field(gt=0)
+    """The logs' loop rate, which is the only one that it runs at."""
+    max_volts: float = Field(gt=0, le=10)
+    """The logs' full command."""
+    conditions: tuple[Flow, ...] = Field(min_length=1, max_length=200)
+    """The logs' conditions. It runs at these angles and speeds, and between them."""
+
+    @property
+    def tap_positions(self) -> tuple[float, ...]:
+        return self.taps
+
+    def flow_problem(self, flow: Flow) -> str | None:
+        for key in ("aoa_deg", "speed_mps"):
+            logged = [getattr(each, key) for each in self.conditions]
+            if not min(logged) <= getattr(flow, key) <= max(logged):
+                known = "; ".join(map(str, self.conditions))
+                return f"the neural twin was fitted at {known}, and knows nothing of {flow}"
+        return None
+
+    def volts_problem(self, max_volts: float) -> str | None:
+        if max_volts > self.max_volts:
+            return f"the neural twin knows nothing above {self.max_volts:g} V"
+        return None

@@ -1,1 +1,0 @@
-"""Scoring, mapping and tuning the simple controllers."""

@@ -1,1 +1,0 @@
-"""From a wired rig to its first run: init, check, calibrate and shut."""

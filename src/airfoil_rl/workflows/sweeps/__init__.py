@@ -1,1 +1,0 @@
-"""Settings × seeds: locally, on Dask or in turn on a rig."""

@@ -1,1 +1,0 @@
-"""Training runs: their start, their schedule and their resumption."""

@@ -1,1 +1,0 @@
-"""Fitting a twin of a rig to its logs, and judging it."""
