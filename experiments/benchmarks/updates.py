@@ -1,7 +1,7 @@
-"""CPU time of one TD3 update on one core: ours, SB3's and SBX's, and its matrix products alone.
+"""CPU time of one TD3 update on one core: ours, SB3's, SBX's, and its matrix products alone.
 
 Each learner samples from its own buffer, and they take turns, so that all meet the same load.
-`--seeds` is the number of turns.
+`--seeds` is the number of turns. "compiled" is ours with `agent.compile`, and needs g++.
 """
 
 import time
@@ -9,12 +9,11 @@ from collections.abc import Callable
 
 import numpy as np
 import peers
-import torch
 from reporting import options, report, spread
+from threadpoolctl import threadpool_limits
 
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.learning.buffer import Transitions
-from airfoil_rl.learning.compiler import Compiled
 from airfoil_rl.learning.online import OnlineLearner
 from airfoil_rl.settings import Config
 
@@ -45,22 +44,20 @@ def theirs(peer: str, config: Config) -> Call:
 
 
 def floor(config: Config) -> Call:
-    """An update's multiplications, done as square products at the best rate found here."""
+    """An update's multiplications, as square products in numpy, which is faster than torch here."""
     width, batch = config.agent.hidden[0], config.agent.batch_size
     first_layer = (config.task.observation_size + 1) / width
     # Passes through a network. Per update: 3 targets, and 2 critics forwards and back.
     # Per actor update: actor and critic forwards, through the critic, and back through the actor.
     per_update, per_actor_update = 9 + 7 * first_layer, 5 + 4 * first_layer
     products = 2 * per_update + per_actor_update
-    hidden, weight = torch.ones(batch, width), torch.eye(width)
+    hidden, weight = np.ones((batch, width), np.float32), np.eye(width, dtype=np.float32)
 
     def multiply() -> None:
-        product = hidden
         for _ in range(round(products * CALL_UPDATES / 2)):
-            product = product.mm(weight)
-        hidden.add_(product * 0)
+            np.dot(hidden, weight)
 
-    return Compiled(multiply)
+    return multiply
 
 
 def microseconds_each(call: Call) -> float:
@@ -74,10 +71,15 @@ def microseconds_each(call: Call) -> float:
 def main() -> None:
     given = options(__doc__, list(CASES))
     peers.use_one_core()
+    threadpool_limits(1)
     table, measured = [], {}
     for case in given.only:
         config = load_config("aoa16.yaml", {"agent": CASES[case]})
-        calls = {"ours": ours(config), **{peer: theirs(peer, config) for peer in peers.PEERS}}
+        calls = {
+            "ours": ours(config),
+            "compiled": ours(load_config(config, {"agent.compile": True})),
+        }
+        calls |= {peer: theirs(peer, config) for peer in peers.PEERS}
         calls["floor"] = floor(config)
         for call in calls.values():
             call()  # SBX compiles here.

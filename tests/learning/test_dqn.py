@@ -9,10 +9,10 @@ from airfoil_rl.learning.settings import DqnSettings
 from airfoil_rl.storage.run_folder import RunFolder
 
 
-def test_it_finds_the_known_worths_of_a_two_state_problem():
+def test_it_finds_the_known_q_values_of_a_two_state_problem():
     """Action 1 costs 0.2 and leads to the state that pays 1; action -1 leads to the other.
 
-    With a discount of a half, the states are worth 0.6 and 1.6. Action 0 is no level.
+    With a discount of a half, the states have the values 0.6 and 1.6. Action 0 is no level.
     """
     state, action = np.float32([[0, 0, 1, 1, 0], [-1, 1, -1, 1, 0]])[..., None]
     reward = state - 0.2 * (action == 1) + 100 * (action == 0)
@@ -20,10 +20,10 @@ def test_it_finds_the_known_worths_of_a_two_state_problem():
     dqn = Dqn(1, [-1, 1], DqnSettings(batch_size=5), np.random.default_rng(0))
     for _ in range(1500):
         dqn.learn(batch)
-    worths = np.float32([[0], [1]])
+    q_values = np.float32([[0], [1]])
     for number, (weight, bias) in enumerate(dqn.actor.layers()):
-        worths = (np.maximum(worths, 0) if number else worths) @ weight + bias
-    np.testing.assert_allclose(worths, [[0.3, 0.6], [1.3, 1.6]], atol=0.03)
+        q_values = (np.maximum(q_values, 0) if number else q_values) @ weight + bias
+    np.testing.assert_allclose(q_values, [[0.3, 0.6], [1.3, 1.6]], atol=0.03)
 
 
 def test_it_trains_resumes_and_evaluates_on_its_levels_alone(tmp_path):

@@ -1,9 +1,15 @@
 """The online learner's pace, resuming and inheritance, and the exploring controller."""
 
+import os
+from pathlib import Path
+
+import h5py
 import numpy as np
 import pytest
+from support.command import airfoil_rl, sets
 from support.rows import make_rows
 
+from airfoil_rl.config.loading import load_config
 from airfoil_rl.controllers.exploration import ExploringController
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
@@ -69,6 +75,17 @@ def test_a_learner_that_fell_behind_catches_up_in_a_few_short_bursts():
     assert learner.policy().version == LONGEST_DEBT_S * 100
 
 
+@pytest.mark.parametrize(
+    ("hidden", "batch_size", "updates"),
+    [((64, 64), 128, BURST_UPDATES), ((256, 256), 256, 6), ((1024, 1024), 128, 2)],
+)
+def test_larger_networks_make_shorter_bursts_down_to_one_cycle(hidden, batch_size, updates):
+    learner = OnlineLearner(small(hidden=hidden, batch_size=batch_size))
+    learner.feed(noise_rows(0))
+    assert learner.work()
+    assert learner.policy().version == updates
+
+
 def test_the_policy_takes_raw_observations_and_is_a_copy():
     learner = learn(OnlineLearner(small(averaging=0)), noise_rows(0))
     policy, scaling = learner.policy(), learner.scaling
@@ -88,6 +105,20 @@ def test_a_resumed_learner_goes_on_exactly_as_an_unbroken_one(tmp_path):
     resumed.remember(noise_rows(0), TAPS)
     assert commands(learn(resumed, noise_rows(1))) == commands(learn(unbroken, noise_rows(1)))
     assert resumed.policy().version == unbroken.policy().version
+
+
+def test_a_version_1_state_is_restored_whole(tmp_path):
+    run = Path(__file__).parents[1] / "formats/version-1/run"
+    learner = OnlineLearner(load_config(run / "config.yaml"), state=run / "learner.h5")
+    learner.save(tmp_path / "again.h5")
+    with h5py.File(run / "learner.h5") as stored, h5py.File(tmp_path / "again.h5") as again:
+        for network in ("actor", "critic1", "critic2"):
+            for name, array in stored[network].items():
+                assert array[:].any()
+                np.testing.assert_array_equal(again[network][name], array)
+        # The flat weights start with the first layer's, input by input.
+        first_weight, _ = learner.agent.critics.layers(member=1)[0]
+        np.testing.assert_array_equal(first_weight, stored["critic2/weights"][:128].reshape(16, 8))
 
 
 def test_a_state_that_is_damaged_or_of_other_networks_is_refused(tmp_path):
@@ -116,7 +147,7 @@ def test_an_inherited_actor_waits_for_its_critics():
 
 def test_divergence_is_an_error_and_never_a_policy():
     learner = learn(OnlineLearner(small()), noise_rows(0))
-    learner.agent.critics[0].state()["weights"][0] = np.nan
+    learner.agent.critics.parameters[0][0, 0, 0] = np.nan
     with pytest.raises(AirfoilError, match="diverged"):
         learn(learner, noise_rows(1))
     assert np.isfinite(commands(learner)).all()
@@ -152,3 +183,22 @@ def test_a_faster_loop_explores_with_the_same_held_commands():
         controller = ExploringController(steady_policy(config, 2), TAPS, config.agent, 0, seed=0)
         volts[rate_hz] = explore(controller, range(3 * rate_hz))
     assert (volts[1000] == np.repeat(volts[100], 10)).all()
+
+
+def test_compiling_with_no_compiler_is_refused_before_any_episode(tmp_path):
+    no_compiler = {"CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    settings = sets({"agent.compile": "true", "agent.kind": "dqn", "agent.hidden": [8]})
+    run = tmp_path / "run"
+    done = airfoil_rl(
+        "train",
+        "--config",
+        "aoa16.yaml",
+        "--out",
+        run,
+        *settings,
+        ok=False,
+        env=os.environ | no_compiler,
+    )
+    assert "set agent.compile to false" in " ".join(done.stderr.split())
+    assert "C++ compiler found" in " ".join(done.stderr.split())
+    assert not list(run.glob("episodes/*"))

@@ -1,6 +1,7 @@
 """TD3 on its own, against a textbook version and on a plant that is not a wing."""
 
 import copy
+import shutil
 
 import gymnasium
 import numpy as np
@@ -13,9 +14,9 @@ from airfoil_rl.learning.settings import Td3Settings
 from airfoil_rl.learning.td3 import Td3
 
 
-def as_module(network, layer_norm):
+def as_module(layers, layer_norm):
     modules = []
-    for weight, bias in network.layers():
+    for weight, bias in layers:
         linear = nn.Linear(*weight.shape)
         linear.load_state_dict({"weight": torch.tensor(weight.T), "bias": torch.tensor(bias)})
         norm = nn.LayerNorm(len(bias), elementwise_affine=False) if layer_norm else nn.Identity()
@@ -28,8 +29,10 @@ class TextbookTd3:
 
     def __init__(self, ours):
         self.settings = settings = ours.settings
-        self.actor = as_module(ours.actor, layer_norm=False)
-        self.critics = nn.ModuleList(as_module(each, settings.layer_norm) for each in ours.critics)
+        self.actor = as_module(ours.actor.layers(), layer_norm=False)
+        self.critics = nn.ModuleList(
+            as_module(ours.critics.layers(member), settings.layer_norm) for member in (0, 1)
+        )
         self.target_actor, self.target_critics = copy.deepcopy((self.actor, self.critics))
         self.actor_adam, self.critic_adam = (
             torch.optim.AdamW(
@@ -55,10 +58,10 @@ class TextbookTd3:
         self.updates += 1
         if self.updates % settings.policy_delay:
             return
-        drive = self.actor(state)
-        loss = -self.critics[0](torch.hstack([state, torch.tanh(drive)])).mean()
+        pre_tanh = self.actor(state)
+        loss = -self.critics[0](torch.hstack([state, torch.tanh(pre_tanh)])).mean()
         self.actor_adam.zero_grad()
-        (loss + settings.saturation_penalty * drive.pow(2).mean()).backward()
+        (loss + settings.saturation_penalty * pre_tanh.pow(2).mean()).backward()
         self.actor_adam.step()
         tau = settings.target_rate
         for net, old in ((self.actor, self.target_actor), (self.critics, self.target_critics)):
@@ -78,16 +81,36 @@ def flat_weights(module):
         {"weight_decay": 0.2, "saturation_penalty": 0.1, "policy_delay": 3, "target_noise": 0.6},
     ],
 )
-def test_the_compiled_update_equals_the_textbook_one(changes):
-    settings = Td3Settings(**{"hidden": (16, 12), "batch_size": 32} | changes)
+def test_the_update_equals_the_textbook_one(changes):
+    assert_equals_the_textbook(Td3Settings(**{"hidden": (16, 12), "batch_size": 32} | changes))
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+def test_the_compiled_update_equals_the_textbook_one():
+    settings = Td3Settings(hidden=(8,), batch_size=32, policy_delay=1, weight_decay=0.2)
+    assert_equals_the_textbook(settings, compiled=True)
+
+
+def assert_equals_the_textbook(settings, compiled=False):
     rng, data = np.random.default_rng(0), np.random.default_rng(1)
+    rows = settings.policy_delay * settings.batch_size
+
+    def random_tables():
+        return [data.uniform(-1, 1, (rows, width)).astype("f4") for width in (5, 2, 1, 1, 5)]
+
     ours = Td3(5, 2, settings, rng)
     textbook = TextbookTd3(ours)
     first_weights = flat_weights(textbook.actor)
-    rows = settings.policy_delay * settings.batch_size
+    if compiled:
+        ours.compile(Transitions(*random_tables()))
 
-    for _ in range(10):
-        tables = [data.uniform(-1, 1, (rows, width)).astype("f4") for width in (5, 2, 1, 1, 5)]
+    for cycle in range(10):
+        learning_rate = settings.learning_rate / (1 + cycle / 10)
+        for network in ours.networks.values():
+            network.optimiser.learning_rate.fill_(learning_rate)
+        for optimiser in (textbook.actor_adam, textbook.critic_adam):
+            optimiser.param_groups[0]["lr"] = learning_rate
+        tables = random_tables()
         noise = copy.deepcopy(rng).standard_normal((rows, 2), np.float32)
         ours.learn(Transitions(*tables))
         batches = (torch.tensor(table).split(settings.batch_size) for table in (*tables, noise))
@@ -95,13 +118,12 @@ def test_the_compiled_update_equals_the_textbook_one(changes):
             textbook.update(*batch)
 
     assert abs(flat_weights(textbook.actor) - first_weights).max() > 0.01
-    for network, module, target in zip(
-        ours.networks.values(),
+    for state, module, target in zip(
+        ours.state().values(),
         (textbook.actor, *textbook.critics),
         (textbook.target_actor, *textbook.target_critics),
         strict=True,
     ):
-        state = network.state()
         np.testing.assert_allclose(state["weights"], flat_weights(module), atol=1e-5)
         np.testing.assert_allclose(state["target_weights"], flat_weights(target), atol=1e-5)
 
@@ -114,7 +136,7 @@ def test_it_swings_up_and_holds_the_pendulum():
     def play(seed, learning):
         state, total = env.reset(seed=seed)[0], 0.0
         for _ in range(env.spec.max_episode_steps):
-            action = agent.actor.frozen(torch.tensor(state[None])).tanh().numpy()[0]
+            action = agent.actor(torch.tensor(state[None])).tanh().numpy()[0]
             action = np.clip(action + learning * rng.normal(0, 0.3), -1, 1)
             next_state, reward, *_ = env.step(2 * action)
             if learning:

@@ -13,7 +13,7 @@ Table = TypeVar("Table")
 
 
 class Transitions(NamedTuple, Generic[Table]):
-    """Tables with a row per transition: its worth is reward + discount × the next state's worth."""
+    """Tables with a row per transition: its Q-value is reward + discount × the next one's."""
 
     observation: Table
     action: Table

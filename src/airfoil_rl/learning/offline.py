@@ -8,9 +8,9 @@ from torch.nn.functional import mse_loss
 
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import ConfigError
-from airfoil_rl.learning.buffer import Transitions
-from airfoil_rl.learning.online import BURST_UPDATES, CRITIC_HEAD_START_S, OnlineLearner
-from airfoil_rl.learning.settings import Td3Settings
+from airfoil_rl.learning.agent import Agent
+from airfoil_rl.learning.networks import Forward
+from airfoil_rl.learning.online import CRITIC_HEAD_START_S, OnlineLearner
 from airfoil_rl.learning.td3 import Td3
 from airfoil_rl.settings import Config
 
@@ -28,30 +28,25 @@ class ImitatingTd3(Td3):
     def __init__(
         self,
         observation_size: int,
+        action_size: int,
         settings: Td3Settings,
         rng: np.random.Generator,
         imitation: float,
     ) -> None:
         self._imitation = imitation
-        super().__init__(observation_size, 1, settings, rng)
+        super().__init__(observation_size, action_size, settings, rng)
 
-    def actor_loss(self, batch: Transitions[Tensor]) -> Tensor:
-        distance = mse_loss(self.actor(batch.observation).tanh(), batch.action)
-        return super().actor_loss(batch) + self._imitation * distance
+    def actor_loss(self, actor: Forward, observation: Tensor, logged_action: Tensor) -> Tensor:
+        distance = mse_loss(actor(observation).tanh(), logged_action)
+        return super().actor_loss(actor, observation, logged_action) + self._imitation * distance
 
 
 class OfflineLearner(OnlineLearner):
     """Fill it with `remember`. What it saves, an online learner can go on from."""
 
     def __init__(self, config: Config, *, start_from: Policy | None = None) -> None:
-        super().__init__(config, start_from=start_from)
         self._offline = config.offline
-        if isinstance(config.agent, Td3Settings):
-            first_actor = self.agent.actor.layers()
-            self.agent = ImitatingTd3(
-                config.task.observation_size, config.agent, self._rng, config.offline.imitation
-            )
-            self.agent.actor.set_layers(first_actor)
+        super().__init__(config, start_from=start_from)
 
     def study(self) -> Iterator[float]:
         """Make all the updates, yielding now and then the share that is done."""
@@ -64,6 +59,12 @@ class OfflineLearner(OnlineLearner):
         while (done := progress.updates / self._offline.updates) < 1:
             yield done
             progress.explored_s = done * PACED_LIKE_S
-            self.update(BURST_UPDATES)
+            self.update(self._burst_updates)
         # New flow will show what the logs could not, so learning from it starts briskly.
         progress.explored_s = CRITIC_HEAD_START_S
+
+    def _make_agent(self) -> Agent:
+        if not isinstance(self._settings, Td3Settings):
+            return super()._make_agent()
+        size, imitation = self._task.observation_size, self._offline.imitation
+        return ImitatingTd3(size, 1, self._settings, self._rng, imitation)

@@ -10,7 +10,8 @@ import torch
 
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError
-from airfoil_rl.learning.buffer import ReplayBuffer
+from airfoil_rl.learning.agent import Agent, State
+from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
 from airfoil_rl.learning.dqn import Dqn
 from airfoil_rl.learning.experience import Experience, ZeroErrors
 from airfoil_rl.learning.networks import Layers
@@ -19,16 +20,19 @@ from airfoil_rl.learning.settings import DqnSettings
 from airfoil_rl.learning.td3 import Td3
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.files import new_hdf5, open_hdf5
-from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.rows import Rows
 
 BURST_UPDATES = 40
+"""The most updates in one call of `work`, between which the learner takes rows and requests."""
+BURST_COST = 6e8
+"""Large networks make fewer: as many as cost this much, which is about 50 ms of one core."""
 LONGEST_DEBT_S = 2
 """A learner that is further behind the flow than this gives up the older updates."""
 SLOWEST_PACE = 0.1
 REFIT_GROWTH = 1.1
 """The scaling is fitted again whenever the experience has grown by this factor."""
 CRITIC_HEAD_START_S = 5
-"""Flow for which an inherited actor is left alone, while fresh critics learn what it is worth."""
+"""Flow for which an inherited actor is left alone, while fresh critics learn its Q-values."""
 
 
 @dataclass
@@ -57,15 +61,16 @@ class OnlineLearner:
         self._rng = np.random.default_rng(config.seed)
         self._experience = Experience(self._task, self._settings, config.rig.tap_positions)
         self._zero_errors = ZeroErrors(self._task, self._settings.zero_error_cp)
-        self.agent: Td3 | Dqn
-        if isinstance(self._settings, DqnSettings):
-            self._levels_volts = self._settings.levels_volts
-            actions = [2 * volts / self._task.max_volts - 1 for volts in self._levels_volts]
-            self.agent = Dqn(size, actions, self._settings, self._rng)
-        else:
-            self._levels_volts = ()
-            self.agent = Td3(size, 1, self._settings, self._rng)
+        self._levels_volts = getattr(self._settings, "levels_volts", ())
+        self.agent = self._make_agent()
+        batch_size = self._settings.batch_size
+        cost = sum(network.update_cost(batch_size) for network in self.agent.networks.values())
+        self._burst_updates = min(BURST_UPDATES, int(BURST_COST / cost))
         self.buffer = ReplayBuffer(self._steps(self._settings.buffer_s), size, 1)
+        if self._settings.compile:
+            rows = self.agent.cycle_updates * batch_size
+            zeros = (np.zeros((rows, each.shape[1]), np.float32) for each in self.buffer.contents())
+            self.agent.compile(Transitions(*zeros))
         self.scaling = Scaling(size)
         self.progress = Progress()
         self._average: Layers = self.agent.actor.layers()
@@ -95,7 +100,7 @@ class OnlineLearner:
         warm_up_steps = self._steps(min(self._settings.warm_up_s, self._settings.buffer_s))
         if progress.owed_updates < self.agent.cycle_updates or len(self.buffer) < warm_up_steps:
             return False
-        progress.owed_updates -= self.update(int(min(progress.owed_updates, BURST_UPDATES)))
+        progress.owed_updates -= self.update(int(min(progress.owed_updates, self._burst_updates)))
         return True
 
     def update(self, count: int) -> int:
@@ -105,7 +110,9 @@ class OnlineLearner:
             self._fit_scaling()
         for network in agent.networks.values():
             waits = network is agent.actor and self._actor_waits
-            network.optimiser.rate.fill_(0 if waits else settings.learning_rate * self._pace)
+            network.optimiser.learning_rate.fill_(
+                0 if waits else settings.learning_rate * self._pace
+            )
 
         cycles = max(1, count // agent.cycle_updates)
         for _ in range(cycles):
@@ -116,7 +123,7 @@ class OnlineLearner:
         made = cycles * agent.cycle_updates
         progress.updates += made
 
-        if not all(np.isfinite(net.state()["weights"]).all() for net in agent.networks.values()):
+        if not all(network.is_finite() for network in agent.networks.values()):
             raise AirfoilError(
                 f"Learning diverged: weights are not finite after {progress.updates} updates. "
                 "Try a lower agent.learning_rate."
@@ -130,8 +137,9 @@ class OnlineLearner:
 
     def save(self, path: Path) -> None:
         with new_hdf5(path, "learner") as file:
-            for name, array in self._arrays().items():
-                file[name] = array
+            for group, arrays in self._state().items():
+                for name, array in arrays.items():
+                    file[f"{group}/{name}"] = array
             file.attrs["progress"] = json.dumps(asdict(self.progress))
             file.attrs["random_state"] = json.dumps(self._rng.bit_generator.state)
 
@@ -146,6 +154,13 @@ class OnlineLearner:
     def _actor_waits(self) -> bool:
         progress = self.progress
         return progress.inherited_version is not None and progress.explored_s < CRITIC_HEAD_START_S
+
+    def _make_agent(self) -> Agent:
+        size, settings = self._task.observation_size, self._settings
+        if isinstance(settings, DqnSettings):
+            actions = [2 * volts / self._task.max_volts - 1 for volts in settings.levels_volts]
+            return Dqn(size, actions, settings, self._rng)
+        return Td3(size, 1, settings, self._rng)
 
     def _fit_scaling(self) -> None:
         self.scaling.fit(self.buffer.contents())
@@ -178,20 +193,23 @@ class OnlineLearner:
         self.progress.inherited_version = policy.version
 
     def _load(self, path: Path) -> None:
+        state = self._state()
         with open_hdf5(path, "learner") as file:
-            for name, array in self._arrays().items():
-                if file[name].shape != array.shape:
-                    raise ConfigError(f"{path} holds networks of other sizes than the config's")
-                array[:] = file[name][:]
+            for group, arrays in state.items():
+                for name, array in arrays.items():
+                    if file[group][name].shape != array.shape:
+                        raise ConfigError(f"{path} holds networks of other sizes than the config's")
+                    array[:] = file[group][name][:]
+            self.agent.load_state(state)
             self.progress = Progress(**json.loads(file.attrs["progress"]))
             self._rng.bit_generator.state = json.loads(file.attrs["random_state"])
 
-    def _arrays(self) -> dict[str, Floats]:
-        parts = {name: network.state() for name, network in self.agent.networks.items()}
-        parts["scaling"] = self.scaling.state()
+    def _state(self) -> State:
+        """The agent's arrays are copies. The others are the ones in use."""
+        state = {**self.agent.state(), "scaling": self.scaling.state()}
         for index, (weight, bias) in enumerate(self._average):
-            parts[f"average/{index}"] = {"weight": weight, "bias": bias}
-        return {f"{part}/{name}": parts[part][name] for part in parts for name in parts[part]}
+            state[f"average/{index}"] = {"weight": weight, "bias": bias}
+        return state
 
     def _steps(self, span_s: float) -> int:
         return max(1, round(span_s / self._step_s))

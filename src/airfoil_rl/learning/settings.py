@@ -43,6 +43,8 @@ class AgentBase(Section):
     """Deviation of random zero errors added to unscored taps in learning, to inure the policy."""
     standardise: bool = True
     """Whether observations and rewards are centred and scaled by what the buffer holds."""
+    compile: bool = False
+    """Whether to use `torch.compile`: faster updates, for a slower start and a C++ compiler."""
 
 
 class Td3Settings(AgentBase):

@@ -1,6 +1,5 @@
 """Trains the neural twin's actor and critic together, by the squared error of their free run."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +9,6 @@ from scipy.linalg import solve_toeplitz, sqrtm
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from airfoil_rl.learning.compiler import Compiled
 from airfoil_rl.learning.networks import Adam
 from airfoil_rl.twin.neural_model import (
     BOUNDS,
@@ -39,7 +37,7 @@ NOISE_ORDER = 6
 
 
 class _Network:
-    """The twin's weights as one flat tensor, and where each of its chains has got to."""
+    """The twin's weights, and where each of its chains has got to."""
 
     def __init__(self, inputs: int, taps: int, rng: np.random.Generator) -> None:
         # The critic's last layer is small, so that training starts near a no-change forecast.
@@ -53,27 +51,22 @@ class _Network:
         for name, (ins, outs, gain) in layers.items():
             arrays[name.format("weight")] = gain * rng.uniform(-1, 1, (ins, outs)) / ins**0.5
             arrays[name.format("bias")] = np.zeros(outs)
-        flat = np.concatenate([array.ravel() for array in arrays.values()])
-        self._shapes = {name: array.shape for name, array in arrays.items()}
-        self._weights = torch.tensor(flat, dtype=torch.float32, requires_grad=True)
-        self.optimiser = Adam(self._weights, 0.0, WEIGHT_DECAY)
+        self.weights = {name: torch.tensor(array).float() for name, array in arrays.items()}
+        self.optimiser = Adam(list(self.weights.values()), 0.0, WEIGHT_DECAY)
         self.past = torch.full((CHAINS, CP_STEPS * taps), 0.5)
-
-    def parts(self) -> dict[str, Tensor]:
-        pieces = self._weights.split_with_sizes([math.prod(each) for each in self._shapes.values()])
-        return {
-            name: piece.view(shape)
-            for (name, shape), piece in zip(self._shapes.items(), pieces, strict=True)
-        }
 
     def learn(self, drive: Tensor, target: Tensor, counts: Tensor) -> None:
         """Run every chain on, and make one update. The rows go by step, then by chain."""
-        weights, past, outputs = self.parts(), self.past, []
-        for inputs in torch.split(drive, CHAINS):
-            outputs.append(predict(weights, past, inputs, torch))
-            past = torch.cat((outputs[-1], past[:, : -target.shape[1]]), dim=1)
-        self.optimiser.step(mse_loss(counts * torch.cat(outputs), counts * target))
-        self.past.copy_(past.detach())
+
+        def loss(parameters: list[Tensor]) -> Tensor:
+            weights, past, outputs = dict(zip(self.weights, parameters, strict=True)), self.past, []
+            for inputs in torch.split(drive, CHAINS):
+                outputs.append(predict(weights, past, inputs, torch))
+                past = torch.cat((outputs[-1], past[:, : -target.shape[1]]), dim=1)
+            self.past = past.detach()
+            return mse_loss(counts * torch.cat(outputs), counts * target)
+
+        self.optimiser.minimise(loss)
 
 
 def fit_neural(logs: Logs, seed: int) -> tuple[NeuralModel, list[Array]]:
@@ -126,18 +119,17 @@ def _train(model: NeuralModel, logs: Logs, rng: np.random.Generator) -> dict[str
     starts = spans(fitted, behind[-1]) + behind[-1]
 
     network = _Network(CP_STEPS * taps + drive.shape[1], taps, rng)
-    any_ticks = np.zeros(UNROLLED_STEPS * CHAINS, int)
-    learn = Compiled(network.learn, *(table[any_ticks] for table in tables))
-    at, past = np.full(CHAINS, -1), network.past.numpy()
+    at = np.full(CHAINS, -1)
     for update in range(UPDATES):
         restart = (rng.random(CHAINS) < RESTART_SHARE) | (at < 0) | ~fitted[at]
         at[restart] = rng.choice(starts, restart.sum())
+        past = network.past.numpy()
         past[restart] = target[at[restart, None] - behind].reshape(-1, past.shape[1])
         ticks = (at + ahead[:, None]) % len(fitted)
-        network.optimiser.rate.fill_(_rate(update / UPDATES))
-        learn(*(table.take(ticks.ravel(), axis=0) for table in tables))
+        network.optimiser.learning_rate.fill_(_rate(update / UPDATES))
+        network.learn(*(torch.from_numpy(table.take(ticks.ravel(), axis=0)) for table in tables))
         at = ticks[-1]
-    return {name: tensor.detach().double().numpy() for name, tensor in network.parts().items()}
+    return {name: tensor.double().numpy() for name, tensor in network.weights.items()}
 
 
 def _rate(done: float) -> float:
