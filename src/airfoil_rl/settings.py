@@ -1,23 +1,30 @@
 """The whole config, and the rules that span its sections."""
 
 import json
+from functools import lru_cache
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from airfoil_rl.config.section import Section, default_kind, key_error
 from airfoil_rl.learning.offline_settings import Offline
 from airfoil_rl.learning.settings import Agent, Td3Settings
 from airfoil_rl.rig.hardware.settings import HardwareSettings
+from airfoil_rl.rig.settings import Limits
 from airfoil_rl.rig.sim.settings import SimSettings
+from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.flow import Flow, Wing
-from airfoil_rl.task.settings import DiscreteReward, Observation, Reward, Task
+from airfoil_rl.task.settings import SETTLING_S, DiscreteReward, Observation, Reward, Task
+from airfoil_rl.task.setup import Setup
 from airfoil_rl.twin.settings import NeuralSettings
 
 MAX_EPISODE_TICKS = 1_000_000
-SETTLING_S = 0.5
 INCIDENTAL_TO_RIG = frozenset({"calibration", "weights", "zero_max_age_s", "zero_max_drift_c"})
 """Where the rig's files lie, and how long a zero is trusted. A twin is known by its checksum."""
+_WITHOUT_TAPS = {
+    "observation.taps": "; set it to [], and name `observation.signals`",
+    "reward.tap": "; use `reward.kind: weighted`",
+}
 
 
 class Loop(Section):
@@ -40,25 +47,6 @@ class Loop(Section):
         if self.ticks(self.episode_s) <= self.ticks(SETTLING_S):
             raise key_error("episode_s", f"leaves no tick after the first {SETTLING_S} s")
         return self
-
-
-class Limits(Section):
-    """Bounds on every command, and how long a fault may last."""
-
-    max_volts: float = Field(5, gt=0, le=10)
-    """The full command. Commands are clipped to between 0 V and this."""
-    slew_volts_per_s: float | None = Field(None, gt=0)
-    """Fastest change of the command. Shutting the valve ignores it."""
-    full_command_s: float | None = Field(None, gt=0)
-    """Longest time above 95% of the full command; the valve is then shut for as long again."""
-    fault_s: float = Field(0.25, gt=0, le=5)
-    """Bad readings or failed writes for this long end the run."""
-    frozen_s: float | None = Field(0.4, gt=0)
-    """A tap that stops dead for this long in the wind ends the run; a quiet one gets longer."""
-    stall_s: float = Field(0.15, ge=0.05, le=5)
-    """A control process silent for this long, beyond one tick, is killed and the valve shut."""
-    speed_tolerance: float = Field(0.15, gt=0, lt=1)
-    """With a pitot channel: how far the measured speed may be from `flow.speed_mps`, as a share."""
 
 
 class Condition(Section):
@@ -101,6 +89,10 @@ RigSettings = Annotated[
 ]
 
 
+class RewardAlone(Section):
+    reward: Reward
+
+
 class Config(Section):
     """Everything that defines a run."""
 
@@ -118,12 +110,23 @@ class Config(Section):
     rig: RigSettings = Field(default_factory=SimSettings)
 
     @property
+    def channels(self) -> Channels:
+        return self.rig.channels(self.limits)
+
+    @property
     def task(self) -> Task:
-        return Task(
-            rate_hz=self.loop.rate_hz,
-            max_volts=self.limits.max_volts,
-            observation=self.observation,
-            reward=self.reward,
+        return Task.of(self.loop.rate_hz, self.observation, self.reward, self.channels)
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(
+            channels=self.channels,
+            task=self.task,
+            wing=self.wing,
+            rig_kind=self.rig.kind,
+            simulated=self.rig.simulated,
+            seed=self.seed,
+            zero_max_drift_c=getattr(self.rig, "zero_max_drift_c", None),
         )
 
     @property
@@ -133,11 +136,6 @@ class Config(Section):
         if isinstance(self.rig, HardwareSettings):
             settings["rig"]["calibrated"] = self.rig.calibration != "none"
         return json.dumps(settings, sort_keys=True)
-
-    @property
-    def reward_column(self) -> int:
-        """Where the scored tap is among a reading's pressures."""
-        return self.rig.tap_positions.index(self.reward.tap)
 
     @property
     def plugins(self) -> tuple[str, ...]:
@@ -151,19 +149,25 @@ class Config(Section):
 
     @model_validator(mode="after")
     def _fits_the_rig(self) -> Self:
-        taps = self.rig.tap_positions
-        for key, wanted in (
-            ("observation.taps", self.observation.taps),
-            ("reward.tap", (self.reward.tap,)),
+        try:
+            channels = self.channels
+        except ValidationError as error:
+            raise key_error("rig", error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+        seen = self.observation
+        for key, names in (
+            ("observation.taps", seen.names[: len(seen.taps)]),
+            ("observation.signals", seen.signals),
+            ("reward.tap" if self.reward.scored_tap else "reward.terms", self.reward.names),
         ):
-            if missing := [tap for tap in wanted if tap not in taps]:
-                raise key_error(key, f"the rig has no tap at x/c {missing[0]}, only {list(taps)}")
+            for lack in filter(None, map(channels.lacks, names)):
+                fix = "" if channels.taps else _WITHOUT_TAPS.get(key, "")
+                raise key_error(key, f"the rig has {lack}{fix}")
         for key, flows in (("flow", [self.flow]), ("training.conditions", self.training_flows)):
             for flow in flows:
                 if problem := self.rig.flow_problem(flow):
                     raise key_error(key, problem)
-        if problem := self.rig.volts_problem(self.limits.max_volts):
-            raise key_error("limits.max_volts", problem)
+        if beyond := self.rig.limits_problem(self.limits):
+            raise key_error(*beyond)
         return self
 
     @model_validator(mode="after")
@@ -171,3 +175,12 @@ class Config(Section):
         if self.agent.kind == "dqn" and self.agent.levels_volts[-1] > self.limits.max_volts:
             raise key_error("agent.levels_volts", "goes beyond limits.max_volts")
         return self
+
+
+@lru_cache(maxsize=32)
+def recorded_config(text: str) -> Config | None:
+    """The config that a file records; None if this release no longer accepts it."""
+    try:
+        return Config.model_validate_json(text)
+    except ValidationError:
+        return None

@@ -26,21 +26,34 @@ class MadeUpRun(RunFolder):
         self.settings = settings = load_config(source, overrides)
         self.episodes_path.mkdir(parents=True)
         self.save_config(settings)
-        layer = np.zeros((settings.task.observation_size, 1), "f4"), np.zeros(1, "f4")
+        outputs = len(settings.task.actuators)
+        layer = np.zeros((settings.task.observation_size, outputs), "f4"), np.zeros(outputs, "f4")
         save_policy(self.best_policy_path, Policy(settings.task, (layer,), best_version), settings)
 
     def log(self, kind, cp=-0.1, volts=2.0, *, version=1, controller=None, overrides=(), **options):
-        """Add an episode. `cp` and `volts` repeat after a stalled rest."""
+        """Add an episode. `cp` and `volts` fill every channel, and repeat after a stalled rest."""
         config = load_config(self.settings, overrides) if overrides else self.settings
         cp = np.append([-0.5] * LEAD_IN_TICKS, np.resize(cp, TICKS + 1))
         volts = np.append([0] * LEAD_IN_TICKS, np.resize(volts, TICKS + 1))
-        rows = make_rows(np.repeat(cp, len(config.rig.tap_positions)), volts)
+        channels = config.channels
+        rows = make_rows(
+            np.repeat(cp[:, None], len(channels.signals), axis=1),
+            np.repeat(volts[:, None], len(channels.actuators), axis=1),
+        )
         rows["late_s"] = options.pop("late_s", 0)
         calibration = LINEAR_VALVE if config.rig.simulated else Calibration()
         controller = controller or {"kind": "policy", "version": version}
         number = self.next_number()
         metadata = EpisodeMetadata(
-            number, kind, config, config.flow, calibration, controller, next(STARTS).isoformat(), ""
+            number,
+            kind,
+            config.setup,
+            config.model_dump_json(),
+            config.flow,
+            calibration,
+            controller,
+            next(STARTS).isoformat(),
+            "",
         )
         episode = Episode(metadata, rows, LEAD_IN_TICKS, "stop_reason" not in options, **options)
         self.episode_path(number, kind).write_bytes(episode_bytes(episode))

@@ -3,28 +3,39 @@
 import numpy as np
 
 from airfoil_rl.controllers.base import Controller
+from airfoil_rl.task.channels import Actuator, Channels, Signal
 from airfoil_rl.task.rows import Stage, row_dtype
 
 
-def make_rows(cp, volts):
-    cp = np.asarray(cp, dtype=np.float32).reshape(len(volts), -1)
-    rows = np.zeros(len(volts), row_dtype(cp.shape[1]))
+def tap_channels(*taps, valves=1):
+    """Those of a rig with nothing but taps and 0-5 V valves."""
+    names = ["valve"] if valves == 1 else [f"valve{number}" for number in range(valves)]
+    actuators = [Actuator(name=name) for name in names]
+    return Channels(signals=[Signal.tap(tap) for tap in taps], actuators=actuators)
+
+
+def make_rows(signals, commands):
+    """Each takes a column per channel, or a plain list for a single one."""
+    signals, commands = (np.reshape(each, (len(commands), -1)) for each in (signals, commands))
+    any_taps = np.linspace(0, 1, signals.shape[1]).tolist()
+    rows = np.zeros(len(commands), row_dtype(tap_channels(*any_taps, valves=commands.shape[1])))
     rows["tick"] = np.arange(len(rows))
-    rows["cp"], rows["volts"], rows["valid"], rows["stage"] = cp, volts, 1, Stage.ACTIVE
+    rows["signal"], rows["command"], rows["stage"] = signals, commands, Stage.ACTIVE
+    rows["valid"] = rows["signal_valid"] = 1
     return rows
 
 
 class Scripted(Controller):
-    """Requests the given volts in turn, then 0 V. An exception among them is raised."""
+    """Requests the given commands in turn, then 0. An exception among them is raised."""
 
-    def __init__(self, *volts):
-        self.volts = volts
+    def __init__(self, *commands):
+        self.commands = commands
 
     def act(self, rows, step):
-        request = self.volts[step] if step < len(self.volts) else 0.0
+        request = self.commands[step] if step < len(self.commands) else 0.0
         if isinstance(request, Exception):
             raise request
-        return request
+        return np.atleast_1d(request).tolist()
 
     def describe(self):
         return {"kind": "scripted"}

@@ -14,7 +14,7 @@ _DETAIL_S = 0.5
 def episode_time_s(episode: Episode) -> NDArray[np.float64]:
     """The time of each row since control began."""
     ticks = np.arange(len(episode.rows), dtype=np.float64) - episode.lead_in_ticks
-    return ticks / episode.metadata.config.loop.rate_hz
+    return ticks / episode.metadata.setup.rate_hz
 
 
 @house_style()

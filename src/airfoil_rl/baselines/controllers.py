@@ -36,7 +36,7 @@ def blaming(spec: str) -> Iterator[None]:
 
 def controller_for(spec: specs.Spec, config: Config) -> Controller:
     loop = config.loop
-    tap = classical.ScoredTap(config.reward_column, loop.rate_hz)
+    tap = classical.ScoredTap(config.setup.scored_column or 0, loop.rate_hz)
     match spec:
         case specs.OffSpec():
             return classical.Steady(0.0)
@@ -93,12 +93,12 @@ def _waveform(source: Path, config: Config) -> classical.Waveform:
     path, episode = (
         _best_policys_episode(source, config) if source.is_dir() else (source, read_episode(source))
     )
-    logged_hz, rate_hz = episode.metadata.config.loop.rate_hz, config.loop.rate_hz
+    logged_hz, rate_hz = episode.metadata.setup.rate_hz, config.loop.rate_hz
     if logged_hz != rate_hz:
         raise ConfigError(f"it was logged at {logged_hz:g} Hz, and this loop runs at {rate_hz:g}")
     if not _is_whole(episode):
         raise ConfigError("that episode was paused, cut off or rejected; name a whole one")
-    volts = episode.active["volts"].copy()
+    volts = episode.active["command"][:, 0].copy()
     _volts(round(float(volts.max()), 5), config)
     return classical.Waveform(volts, str(path.resolve()))
 

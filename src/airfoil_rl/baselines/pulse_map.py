@@ -53,10 +53,13 @@ class PulseGrid:
 
 def _command_fraction(train: Pulsed, config: Config) -> float:
     """The mean over whole periods, after the limits."""
-    limiter, no_rows = Limiter(config.limits, config.loop.rate_hz), np.empty(0, np.void)
+    limiter, no_rows = (
+        Limiter(config.channels.actuators[0], config.loop.rate_hz),
+        np.empty(0, np.void),
+    )
     periods = max(1, min(config.loop.ticks(config.loop.episode_s), 500) // train.period_ticks)
     steps = range(periods * train.period_ticks)
-    volts = [limiter.limit(train.act(no_rows, step)) for step in steps]
+    volts = [limiter.limit(train.act(no_rows, step)[0]) for step in steps]
     return round(float(np.mean(volts)) / config.limits.max_volts, 6)
 
 

@@ -13,6 +13,7 @@ from airfoil_rl.config.paths import typed_path
 
 if TYPE_CHECKING:
     from airfoil_rl.settings import Config
+    from airfoil_rl.task.setup import Setup
 
 
 def read_config(
@@ -54,7 +55,7 @@ def read_policy_config(
     config = found.settings(None, sets or ())
     announce(found.path, config, to_stderr=to_stderr)
     if found.policy.task.reward.kind == "plugin" != config.reward.kind:
-        words = "The reward is the paper's: the policy's plug-in runs only if --config names it."
+        words = "The reward is a plain one: the policy's plug-in runs only if --config names it."
         typer.echo(words, err=to_stderr)
     return config
 
@@ -70,15 +71,15 @@ def saved_config(run: Path | str) -> Path | None:
 
 
 def announce(source: object, config: "Config", *, to_stderr: bool = False) -> None:
-    typer.echo(f"Read {source}: {rig_label(config)} at {config.flow}.", err=to_stderr)
+    typer.echo(f"Read {source}: {rig_label(config.setup)} at {config.flow}.", err=to_stderr)
     if config.rig.kind == "hardware" and config.rig.calibration != "none":
         typer.echo(f"Its calibration file is {config.rig.calibration}.", err=to_stderr)
 
 
-def rig_label(config: "Config") -> str:
-    if not config.rig.simulated:
+def rig_label(setup: "Setup") -> str:
+    if not setup.simulated:
         return "real hardware"
-    return "SIMULATED tunnel behind emulated devices" if config.rig.devices else "SIMULATED tunnel"
+    return "SIMULATED tunnel behind emulated devices" if setup.has_devices else "SIMULATED tunnel"
 
 
 def same_config(config: str, sets: Sequence[str] | None) -> list[str]:

@@ -11,8 +11,8 @@ from airfoil_rl.config.paths import output_file, output_folder
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 
 if TYPE_CHECKING:
-    from airfoil_rl.settings import Config
     from airfoil_rl.task.settings import Reward
+    from airfoil_rl.task.setup import Setup
 
 _MORE_COLUMNS = {
     "baseline": ("baseline", ""),
@@ -104,10 +104,10 @@ def replay(
         ):
             if not records:
                 _introduce(
-                    run, config, len(chosen), review.episode.metadata.config, to_stderr=as_json
+                    run, config, len(chosen), review.episode.metadata.setup, to_stderr=as_json
                 )
             records.append(review.as_dict())
-            if (reward := review.episode.metadata.config.reward) not in rewards:
+            if (reward := review.episode.metadata.setup.task.reward) not in rewards:
                 rewards.append(reward)
             for folder, suffix, write in outputs if len(review.episode.active) else ():
                 write(review, folder / (review.path.stem + suffix), write_new)
@@ -128,7 +128,7 @@ def replay(
 
 
 def _introduce(
-    run: Path, config: str | None, count: int, first: "Config", *, to_stderr: bool
+    run: Path, config: str | None, count: int, first: "Setup", *, to_stderr: bool
 ) -> None:
     from airfoil_rl.config.loading import find_config
 

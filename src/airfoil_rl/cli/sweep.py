@@ -35,7 +35,7 @@ def sweep(
     """Train settings × seeds. Run it again to finish whatever is missing."""
     from airfoil_rl.sweeps.settings import read_sweep
 
-    rigs = dict.fromkeys(rig_label(job.config) for job in read_sweep(file))
+    rigs = dict.fromkeys(rig_label(job.config.setup) for job in read_sweep(file))
     typer.echo(f"Read {file}: {' and '.join(rigs)}.", err=as_json)
 
     from airfoil_rl.cli.operator import terminal_operator

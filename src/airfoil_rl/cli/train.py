@@ -117,7 +117,6 @@ def _config_to_resume(run: Path) -> str:
 
 def _conclude(result: "TrainResult", config: "Config", *, offline: bool) -> None:
     from airfoil_rl.cli.output import in_words, minutes
-    from airfoil_rl.task.advice import attached_anyway
     from airfoil_rl.task.metrics import ATTACHED_ANYWAY
 
     flow = "simulated flow" if result.simulated else "flow"
@@ -130,7 +129,7 @@ def _conclude(result: "TrainResult", config: "Config", *, offline: bool) -> None
     for condition, metrics in result.best.items():
         typer.echo(f"Best test at {condition}: {in_words(metrics)}.")
     if any(metrics.problem == ATTACHED_ANYWAY for metrics in result.best.values()):
-        typer.echo(attached_anyway(config))
+        typer.echo(config.rig.remedies.attached_anyway)
     if result.best or offline:
         # A run alone cannot ask for a lab's driver to run.
         rig = ["--config", result.run / "config.yaml"] if config.rig.plugins else []

@@ -19,7 +19,6 @@ from airfoil_rl.cli.output import in_words, minutes
 from airfoil_rl.cli.streams import output_failure
 from airfoil_rl.cli.strip_chart import strip_chart
 from airfoil_rl.runtime.status import Controls, EpisodeSummary, Status, Watcher
-from airfoil_rl.task import advice
 from airfoil_rl.task.metrics import ATTACHED_ANYWAY
 from airfoil_rl.task.rows import Floats
 
@@ -67,7 +66,7 @@ class PlainView(Watcher):
         is_result = summary.kind not in ("train", "test")
         if metrics.problem == ATTACHED_ANYWAY and is_result and not self._has_advised:
             self._has_advised = True
-            self.post(f"     {advice.attached_anyway(status.config)}")
+            self.post(f"     {status.remedies.attached_anyway}")
         self._post_warnings(status)
 
     def closed(self, status: Status) -> None:

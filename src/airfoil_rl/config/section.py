@@ -15,9 +15,7 @@ def _distinct(taps: tuple[float, ...]) -> tuple[float, ...]:
 
 
 ChordPosition = Annotated[float, Field(ge=0, le=1)]
-TapPositions = Annotated[
-    tuple[ChordPosition, ...], Field(min_length=1, max_length=64), AfterValidator(_distinct)
-]
+TapPositions = Annotated[tuple[ChordPosition, ...], Field(max_length=64), AfterValidator(_distinct)]
 
 
 class Section(BaseModel):

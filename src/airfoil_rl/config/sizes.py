@@ -34,11 +34,14 @@ def size_problems(config: Config) -> dict[str, str]:
 
 def _sizes(config: Config) -> Iterator[_Size]:
     task, loop, agent = config.task, config.loop, config.agent
+    channels = config.channels
     inputs, step_s = task.observation_size, task.step_ticks / loop.rate_hz
     ticks = loop.ticks(loop.episode_s) + max(loop.ticks(loop.rest_s), task.history_ticks)
     decisions = loop.ticks(loop.episode_s) // task.step_ticks
     outputs, batches = (
-        (len(agent.levels_volts), 1) if agent.kind == "dqn" else (1, agent.policy_delay)
+        (len(agent.levels_volts), 1)
+        if agent.kind == "dqn"
+        else (len(task.actuators), agent.policy_delay)
     )
     yield _Size(
         "The ticks that an observation spans",
@@ -47,8 +50,8 @@ def _sizes(config: Config) -> Iterator[_Size]:
         "observation.history_steps or observation.step_s",
     )
     yield _Size(
-        "The pressures in an episode with its rest",
-        ticks * len(config.rig.tap_positions),
+        "The readings in an episode with its rest",
+        ticks * (len(channels.signals) + len(channels.actuators) - 1),
         MAX_EPISODE_VALUES,
         "loop.episode_s, loop.rest_s or loop.rate_hz",
     )

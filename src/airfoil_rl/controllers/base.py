@@ -1,6 +1,7 @@
-"""The interface through which anything acts on the valve."""
+"""The interface through which anything acts on the rig."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from airfoil_rl.task.rows import Rows
@@ -15,8 +16,8 @@ class Controller(ABC):
     """Logged with each command."""
 
     @abstractmethod
-    def act(self, rows: Rows, step: int) -> float:
-        """The request in volts. `rows[-1]` has this tick's reading; `step` counts from 0."""
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
+        """A request for each actuator. `rows[-1]` has this tick's reading; `step` counts from 0."""
 
     @abstractmethod
     def describe(self) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The controllers that a learned policy has to beat. Each object serves one episode."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,11 +10,24 @@ from airfoil_rl.task.rows import Floats, Rows
 
 
 @dataclass
+class Safe(Controller):
+    """Keeps every actuator at its safe value."""
+
+    commands: Sequence[float]
+
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
+        return self.commands
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": "off"}
+
+
+@dataclass
 class Steady(Controller):
     volts: float
 
-    def act(self, rows: Rows, step: int) -> float:
-        return self.volts
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
+        return [self.volts]
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "steady", "volts": float(self.volts)} if self.volts else {"kind": "off"}
@@ -46,8 +60,8 @@ class Pulsed(Controller):
     def duty(self) -> float:
         return self.on_ticks / self.period_ticks
 
-    def act(self, rows: Rows, step: int) -> float:
-        return self.volts if step % self.period_ticks < self.on_ticks else self.low_volts
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
+        return [self.volts if step % self.period_ticks < self.on_ticks else self.low_volts]
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -67,7 +81,7 @@ class ScoredTap:
     rate_hz: float
 
     def cp(self, rows: Rows) -> float:
-        return float(rows["cp"][-1, self.column])
+        return float(rows["signal"][-1, self.column])
 
 
 @dataclass
@@ -88,17 +102,17 @@ class ProportionalIntegral(Controller):
         self.history_ticks = 1
         self._integral_volts = self._wanted_volts = 0.0
 
-    def act(self, rows: Rows, step: int) -> float:
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
         error = self.target_cp - self.tap.cp(rows)
         if not math.isfinite(error):
-            return 0.0
-        withheld_volts = self._wanted_volts - float(rows["volts"][-2])
+            return [0.0]
+        withheld_volts = self._wanted_volts - float(rows["command"][-2, 0])
         # Rows are float32, so a command that was applied in full still differs a little.
         if abs(withheld_volts) < 1e-4 or withheld_volts * error < 0:
             gained_volts = self.ki * error / self.tap.rate_hz
             self._integral_volts = self._in_range(self._integral_volts + gained_volts)
         self._wanted_volts = self.kp * error + self._integral_volts
-        return self._in_range(self._wanted_volts)
+        return [self._in_range(self._wanted_volts)]
 
     def _in_range(self, volts: float) -> float:
         return min(max(volts, 0.0), self.max_volts)
@@ -120,11 +134,11 @@ class TriggeredPulses(Controller):
     def __post_init__(self) -> None:
         self._fired_at = -math.inf
 
-    def act(self, rows: Rows, step: int) -> float:
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
         is_armed = step - self._fired_at >= self.pulse_ticks + self.gap_ticks
         if is_armed and self.tap.cp(rows) < self.trigger_cp:
             self._fired_at = step
-        return self.volts if step - self._fired_at < self.pulse_ticks else 0.0
+        return [self.volts if step - self._fired_at < self.pulse_ticks else 0.0]
 
     def describe(self) -> dict[str, Any]:
         return {
@@ -143,8 +157,8 @@ class Waveform(Controller):
     volts: Floats
     source: str
 
-    def act(self, rows: Rows, step: int) -> float:
-        return float(self.volts[step % len(self.volts)])
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
+        return [float(self.volts[step % len(self.volts)])]
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "waveform", "source": self.source}

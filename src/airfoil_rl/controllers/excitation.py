@@ -1,6 +1,6 @@
 """Commands that show how a rig responds, for `identify` to fit a twin to."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,12 @@ class Excitation(Controller):
         self._burst: Iterator[float] = iter(())
         self._volts = 0.0
 
-    def act(self, rows: Rows, step: int) -> float:
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
         if step % self._task.step_ticks == 0:
             while (share := next(self._burst, None)) is None:
                 self._burst = iter(self._draw_burst())
-            self._volts = share * self._task.max_volts
-        return self._volts
+            self._volts = share * self._task.actuators[0].max
+        return [self._volts]
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "excitation", "seed": self._seed}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from airfoil_rl.controllers.base import Controller
+from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.rows import Floats, Rows
 from airfoil_rl.task.settings import Task
@@ -14,49 +15,52 @@ from airfoil_rl.task.settings import Task
 
 @dataclass(frozen=True, eq=False)
 class Policy:
-    """A ReLU network from raw observations to volts; input scaling is folded into layer one."""
+    """A ReLU network from raw observations to commands; input scaling is folded into layer one."""
 
     task: Task
     layers: tuple[tuple[Floats, Floats], ...]
     """Weight (inputs by outputs) and bias of each layer."""
     version: int = 0
     """How many learner updates made these weights."""
-    levels_volts: tuple[float, ...] = ()
-    """If given, the largest output picks a level; else tanh spans 0 V to the full command."""
+    levels: tuple[tuple[float, ...], ...] = ()
+    """If given, the largest output picks one set of commands; else tanh spans each range."""
 
-    def volts(self, observation: Floats) -> Floats:
-        """The command for one observation, or for each row of many."""
+    def commands(self, observation: Floats) -> Floats:
+        """One per actuator, for one observation or for each row of many."""
         # In float32, rounding alone moves a steep policy's command by 1e-4 V.
         hidden = observation.astype(np.float64)
         for weight, bias in self.layers[:-1]:
             hidden = np.maximum(hidden @ weight + bias, 0)
         weight, bias = self.layers[-1]
         output = hidden @ weight + bias
-        if self.levels_volts:
-            return np.asarray(np.take(self.levels_volts, output.argmax(axis=-1)), np.float32)
-        return np.asarray((np.tanh(output[..., 0]) + 1) * (self.task.max_volts / 2), np.float32)
+        if self.levels:
+            return np.array(self.levels, np.float32)[output.argmax(axis=-1)]
+        actuators = self.task.actuators
+        half_ranges = [(each.max - each.min) / 2 for each in actuators]
+        lows = [each.min for each in actuators]
+        return np.asarray((np.tanh(output) + 1) * half_ranges + lows, np.float32)
 
 
 class PolicyController(Controller):
     """Acts with frozen weights and no noise, holding each decision for one observation step."""
 
-    def __init__(self, policy: Policy, rig_taps: Sequence[float]) -> None:
+    def __init__(self, policy: Policy, channels: Channels) -> None:
         self.policy = policy
         self.policy_version = policy.version
         self.history_ticks = policy.task.history_ticks
-        self._observe = Observer(policy.task, rig_taps)
+        self._observe = Observer(policy.task, channels)
         self._step_ticks = policy.task.step_ticks
         self._decision = -1
-        self._volts = 0.0
+        self._commands: Sequence[float] = channels.safe
 
-    def act(self, rows: Rows, step: int) -> float:
+    def act(self, rows: Rows, step: int) -> Sequence[float]:
         if step // self._step_ticks != self._decision:
             self._decision = step // self._step_ticks
-            self._volts = self.decide(self._observe(rows, len(rows) - 1))
-        return self._volts
+            self._commands = self.decide(self._observe(rows, len(rows) - 1))
+        return self._commands
 
-    def decide(self, observation: Floats) -> float:
-        return float(self.policy.volts(observation))
+    def decide(self, observation: Floats) -> Sequence[float]:
+        return list(self.policy.commands(observation).tolist())
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "policy", "version": self.policy.version}

@@ -1,13 +1,13 @@
 """From tick rows to transitions."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from airfoil_rl.learning.buffer import Transitions
 from airfoil_rl.learning.settings import AgentBase
+from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Floats, Rows, Stage, row_dtype, usable
@@ -20,13 +20,13 @@ class Experience:
     A transition reaches from its observation's oldest row to the reading that ends its return
     span, and those rows must be consecutive. From the decision on they must also be usable. An
     earlier bad sample does no harm, since the log holds the very value that the policy saw.
-    Observations and rewards are raw; actions run from −1 (shut) to 1 (the full command).
+    Observations and rewards are raw; actions run from −1 to 1 over each actuator's range.
     """
 
-    def __init__(self, task: Task, agent: AgentBase, rig_taps: Sequence[float]) -> None:
+    def __init__(self, task: Task, agent: AgentBase, channels: Channels) -> None:
         self._task = task
-        self._rig_taps = rig_taps
-        self._observe = Observer(task, rig_taps)
+        self._channels = channels
+        self._observe = Observer(task, channels)
         step_s = task.step_ticks / task.rate_hz
         steps = max(1, round(agent.return_span_s / step_s))
         discount = math.exp(-step_s / agent.horizon_s)
@@ -35,7 +35,7 @@ class Experience:
         step_weights = discount ** np.arange(steps, dtype=np.float32)
         self._tick_weights = np.repeat(step_weights, task.step_ticks) / task.step_ticks
         self._span = np.arange(steps * task.step_ticks)
-        self._rows: Rows = np.empty(0, row_dtype(len(rig_taps)))
+        self._rows: Rows = np.empty(0, row_dtype(channels))
         self._first_active_ticks: NDArray[np.int64] = np.empty(0, np.int64)
 
     def transitions(self, new_rows: Rows) -> Transitions[Floats]:
@@ -48,7 +48,7 @@ class Experience:
         at = np.arange(task.history_ticks, len(rows) - span_ticks)
         at = at[(rows["tick"][at] - first_active_ticks[at]) % task.step_ticks == 0]
         good = usable(rows)
-        linked = np.isfinite(rows["cp"][:-1]).all(axis=1) & (np.diff(rows["tick"]) == 1)
+        linked = np.isfinite(rows["signal"][:-1]).all(axis=1) & (np.diff(rows["tick"]) == 1)
         acting = good[:-1] & good[1:] & active[:-1] & (rows["stage"][1:] >= Stage.ACTIVE)
         at = at[
             _all_between(linked, at - task.history_ticks, at + span_ticks)
@@ -58,10 +58,10 @@ class Experience:
         kept = slice(-(task.history_ticks + span_ticks), None)
         self._rows, self._first_active_ticks = rows[kept].copy(), first_active_ticks[kept]
         ticks = at[:, None] + self._span
-        earned = rewards(rows, self._rig_taps, task.reward)[ticks] * self._tick_weights
+        earned = rewards(rows, self._channels, task.reward)[ticks] * self._tick_weights
         return Transitions(
             observation=self._observe(rows, at),
-            action=self._actions(rows)[ticks[:, : task.step_ticks]].mean(axis=1, keepdims=True),
+            action=self._actions(rows)[ticks[:, : task.step_ticks]].mean(axis=1),
             reward=earned.sum(axis=1, keepdims=True),
             discount=np.full((len(at), 1), self._discount, np.float32),
             next_observation=self._observe(rows, at + span_ticks),
@@ -77,8 +77,11 @@ class Experience:
 
     def _actions(self, rows: Rows) -> Floats:
         """What was asked for: a slew or duration limit is part of the plant that is learned."""
-        asked = np.where(np.isfinite(rows["requested_volts"]), rows["requested_volts"], 0)
-        actions: Floats = np.clip(asked * (2 / self._task.max_volts) - 1, -1, 1)
+        lows, highs, safe = np.array(
+            [(each.min, each.max, each.safe) for each in self._task.actuators], np.float32
+        ).T
+        asked = np.where(np.isfinite(rows["requested"]), rows["requested"], safe)
+        actions: Floats = np.clip((asked - lows) * (2 / (highs - lows)) - 1, -1, 1)
         return actions
 
 
@@ -90,7 +93,9 @@ class ZeroErrors:
 
     def __init__(self, task: Task, deviation_cp: float) -> None:
         seen = task.observation
-        unscored = np.eye(len(seen.taps))[[tap != task.reward.tap for tap in seen.taps]]
+        unscored = np.eye(len(task.signals))[
+            [each.is_tap and each.name not in task.reward.names for each in task.signals]
+        ]
         cp_shifts = np.tile(unscored, seen.history_steps)
         self._shifts = np.zeros((len(unscored), task.observation_size), np.float32)
         self._shifts[:, : cp_shifts.shape[1]] = deviation_cp * cp_shifts

@@ -11,6 +11,7 @@ from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.agent import Agent
 from airfoil_rl.learning.networks import Forward
 from airfoil_rl.learning.online import CRITIC_HEAD_START_S, OnlineLearner
+from airfoil_rl.learning.settings import Td3Settings
 from airfoil_rl.learning.td3 import Td3
 from airfoil_rl.settings import Config
 
@@ -67,4 +68,4 @@ class OfflineLearner(OnlineLearner):
         if not isinstance(self._settings, Td3Settings):
             return super()._make_agent()
         size, imitation = self._task.observation_size, self._offline.imitation
-        return ImitatingTd3(size, 1, self._settings, self._rng, imitation)
+        return ImitatingTd3(size, len(self._task.actuators), self._settings, self._rng, imitation)

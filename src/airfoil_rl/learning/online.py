@@ -1,7 +1,6 @@
 """Learning while the flow runs: the buffer, the pace of updates, and what a resumed run needs."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from airfoil_rl.learning.settings import DqnSettings
 from airfoil_rl.learning.td3 import Td3
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.files import new_hdf5, open_hdf5
+from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.rows import Rows
 
 BURST_UPDATES = 40
@@ -59,14 +59,16 @@ class OnlineLearner:
         self._step_s = self._task.step_ticks / self._task.rate_hz
         size = self._task.observation_size
         self._rng = np.random.default_rng(config.seed)
-        self._experience = Experience(self._task, self._settings, config.rig.tap_positions)
+        self._experience = Experience(self._task, self._settings, config.channels)
         self._zero_errors = ZeroErrors(self._task, self._settings.zero_error_cp)
-        self._levels_volts = getattr(self._settings, "levels_volts", ())
+        self._levels = tuple((each,) for each in getattr(self._settings, "levels_volts", ()))
         self.agent = self._make_agent()
         batch_size = self._settings.batch_size
         cost = sum(network.update_cost(batch_size) for network in self.agent.networks.values())
         self._burst_updates = min(BURST_UPDATES, int(BURST_COST / cost))
-        self.buffer = ReplayBuffer(self._steps(self._settings.buffer_s), size, 1)
+        self.buffer = ReplayBuffer(
+            self._steps(self._settings.buffer_s), size, len(self._task.actuators)
+        )
         if self._settings.compile:
             rows = self.agent.cycle_updates * batch_size
             zeros = (np.zeros((rows, each.shape[1]), np.float32) for each in self.buffer.contents())
@@ -91,9 +93,9 @@ class OnlineLearner:
             max(LONGEST_DEBT_S * updates_per_s, self.agent.cycle_updates),
         )
 
-    def remember(self, rows: Rows, rig_taps: Sequence[float]) -> None:
+    def remember(self, rows: Rows, channels: Channels) -> None:
         """Put one logged episode into the buffer, without earning updates."""
-        self.buffer.add(Experience(self._task, self._settings, rig_taps).transitions(rows))
+        self.buffer.add(Experience(self._task, self._settings, channels).transitions(rows))
 
     def work(self) -> bool:
         progress = self.progress
@@ -133,7 +135,7 @@ class OnlineLearner:
 
     def policy(self) -> Policy:
         version = (self.progress.inherited_version or 0) + self.progress.updates
-        return Policy(self._task, self._average, version, self._levels_volts)
+        return Policy(self._task, self._average, version, self._levels)
 
     def save(self, path: Path) -> None:
         with new_hdf5(path, "learner") as file:
@@ -158,9 +160,11 @@ class OnlineLearner:
     def _make_agent(self) -> Agent:
         size, settings = self._task.observation_size, self._settings
         if isinstance(settings, DqnSettings):
-            actions = [2 * volts / self._task.max_volts - 1 for volts in settings.levels_volts]
+            actions = [
+                2 * volts / self._task.actuators[0].max - 1 for volts in settings.levels_volts
+            ]
             return Dqn(size, actions, settings, self._rng)
-        return Td3(size, 1, settings, self._rng)
+        return Td3(size, len(self._task.actuators), settings, self._rng)
 
     def _fit_scaling(self) -> None:
         self.scaling.fit(self.buffer.contents())
@@ -186,8 +190,8 @@ class OnlineLearner:
                 f"The policy to start from has layers of sizes {theirs}, "
                 f"but `observation` and `agent` in this config give {ours}"
             )
-        if policy.levels_volts != self._levels_volts:
-            raise ConfigError(f"The policy to start from has the levels {policy.levels_volts}")
+        if policy.levels != self._levels:
+            raise ConfigError(f"The policy to start from has the levels {policy.levels}")
         self._average = policy.layers
         self.agent.actor.set_layers(policy.layers)
         self.progress.inherited_version = policy.version

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from airfoil_rl.config.paths import reading
 from airfoil_rl.errors import ConfigError, StorageError
-from airfoil_rl.storage.episode import EpisodeMetadata
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.storage.run_folder import RunFolder, episode_number
-from airfoil_rl.task.rows import Rows, usable
+from airfoil_rl.task.channels import Actuator, Signal, why_channels_differ
+from airfoil_rl.task.rows import usable
 
 Numbers = str | Iterable[int]
 """Episode numbers, or a text such as `1,4-6,20-`."""
 
 STILL_AIR_CP = 0.03
+WIND_OFF_KINDS = ("zero", "sensors", "valve")
 _RANGE = re.compile(r"(\d{1,18})\s*(?:([-–])\s*(\d{0,18}))?")
 
 
@@ -45,20 +47,24 @@ def choose_episodes(
 
 
 def why_log_does_not_fit(
-    metadata: EpisodeMetadata, rate_hz: float, taps: Iterable[float]
+    metadata: EpisodeMetadata,
+    rate_hz: float,
+    signals: Iterable[Signal],
+    actuators: Sequence[Actuator],
 ) -> str | None:
-    """Why a task at this rate, which reads these taps, cannot be rebuilt from an episode."""
-    if (logged_hz := metadata.config.loop.rate_hz) != rate_hz:
+    """Why a task at this rate, with these channels, cannot be rebuilt from an episode."""
+    if (logged_hz := metadata.setup.rate_hz) != rate_hz:
         return f"it was logged at {logged_hz:g} Hz, and {rate_hz:g} Hz is needed"
-    if missing := [tap for tap in taps if tap not in metadata.taps]:
-        return f"a tap at x/c {missing[0]} is needed, and it has only {list(metadata.taps)}"
-    return None
+    problem = why_channels_differ(signals, actuators, metadata.setup.channels)
+    return problem and problem.replace("it needs", "the task needs").replace("the rig", "the log")
 
 
-def in_wind(rows: Rows) -> bool:
+def in_wind(episode: Episode) -> bool:
     """Whether there are usable rows, and not those of a calibration in still air."""
-    cp = rows["cp"][usable(rows)]
-    return len(cp) > 1 and bool(abs(cp).mean() > STILL_AIR_CP)
+    rows, taps = episode.active, episode.metadata.setup.channels.tap_columns
+    if usable(rows).sum() < 2 or episode.metadata.kind in WIND_OFF_KINDS:
+        return False
+    return not taps or bool(abs(rows["signal"][usable(rows)][:, taps]).mean() > STILL_AIR_CP)
 
 
 def nothing_usable(run: Path | str, notes: Sequence[str]) -> StorageError:

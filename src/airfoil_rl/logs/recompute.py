@@ -1,4 +1,4 @@
-"""Works out again, from an episode's logged pressures, what the loop should have done."""
+"""Works out again, from an episode's logged readings, what the loop should have done."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.logs.episode_choice import why_log_does_not_fit
 from airfoil_rl.rig.limits import FULL_COMMAND_SHARE, Limiter
-from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode
+from airfoil_rl.task.channels import Actuator
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Floats
 from airfoil_rl.task.settings import PluginReward
 
 TOLERANCE = 1e-4
-"""In volts, and likewise for Cp, pascals and rewards."""
+"""In the unit of each command, signal or reward."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ class Verdict:
 
 
 def why_policy_does_not_fit(policy: Policy, episode: Episode) -> str | None:
-    return why_log_does_not_fit(episode.metadata, policy.task.rate_hz, policy.task.observation.taps)
+    task = policy.task
+    return why_log_does_not_fit(episode.metadata, task.rate_hz, task.signals, task.actuators)
 
 
 def policy_requests(policy: Policy, episode: Episode, first_step: int = 0) -> Floats:
@@ -41,8 +42,8 @@ def policy_requests(policy: Policy, episode: Episode, first_step: int = 0) -> Fl
     NaN where the loop would not have asked it, or its observation reaches back beyond the log.
     """
     rows, start = episode.rows, episode.lead_in_ticks
-    controller = PolicyController(policy, episode.metadata.taps)
-    requests = np.full(len(episode.active), np.nan, np.float32)
+    controller = PolicyController(policy, episode.metadata.setup.channels)
+    requests = np.full(episode.active["command"].shape, np.nan, np.float32)
     asked = (episode.active["paused"] == 0) & (episode.active["skipped"] == 0)
     # A file that begins within a step begins with a decision that the file before it holds.
     asked[: max(-first_step % policy.task.step_ticks, policy.task.history_ticks - start)] = False
@@ -52,28 +53,31 @@ def policy_requests(policy: Policy, episode: Episode, first_step: int = 0) -> Fl
 
 
 def verify_episode(episode: Episode) -> Verdict:
-    """Follow the chain from pressures to Cp, to the request, to the limited command and reward."""
-    config, rows, active = episode.metadata.config, episode.rows, episode.active
+    """Follow the chain from readings to signals, to the requests, the commands and the reward."""
+    setup, rows, active = episode.metadata.setup, episode.rows, episode.active
+    # As the file names them.
+    commands = "volts" if setup.channels.is_one_valve else "commands"
+    signals = "cp" if len(setup.channels.taps) == len(setup.channels.signals) else "cp or signals"
     if not len(active):
         return Verdict((), 0)
-    expected = {
-        "q_pa": np.where(
-            np.isfinite(rows["pitot_pa"]).any(), rows["q_pa"], episode.metadata.flow.q_pa
-        ),
-        "cp": _cp(episode),
-    }
-    columns = [(name, rows["tick"], rows[name], values) for name, values in expected.items()]
+    has_pitot = np.isfinite(rows["pitot_pa"]).any()
+    q_pa = np.where(has_pitot, rows["q_pa"], episode.metadata.flow.q_pa)
+    columns = [
+        ("q_pa", rows["tick"], rows["q_pa"], q_pa),
+        (signals, rows["tick"], rows["signal"], _signals(episode)),
+    ]
     mismatches, recomputed_ticks = [], 0
     if (policy := episode.policy) and (reason := why_policy_does_not_fit(policy, episode)):
         mismatches.append(f"its weights cannot have acted: {reason}")
     elif policy:
         requests, recomputed_ticks = _requests(episode, policy)
-        columns.append(("requested_volts", active["tick"], active["requested_volts"], requests))
+        columns.append((f"requested_{commands}", active["tick"], active["requested"], requests))
     elif episode.metadata.controller.get("kind") == "policy":
         mismatches.append("the weights that acted are missing")
-    columns.append(("volts", active["tick"], active["volts"], _limited(episode)))
-    if not isinstance(config.reward, PluginReward):
-        earned = rewards(rows[episode.lead_in_ticks :], episode.metadata.taps, config.reward)
+    limited = [_limited(episode, column) for column in range(len(setup.channels.actuators))]
+    columns.append((commands, active["tick"], active["command"], np.column_stack(limited)))
+    if not isinstance(setup.task.reward, PluginReward):
+        earned = rewards(rows[episode.lead_in_ticks :], setup.channels, setup.task.reward)
         columns.append(("reward", active["tick"], episode.reward, earned))
     mismatches += [text for column in columns for text in _mismatch(*column)]
     return Verdict(tuple(mismatches), recomputed_ticks)
@@ -92,21 +96,23 @@ def _mismatch(name: str, ticks: NDArray[np.int64], logged: Floats, due: Floats) 
         )
 
 
-def _cp(episode: Episode) -> Floats:
-    """Pressure over q; an invalid tick may instead repeat the Cp before it."""
-    rows = episode.rows
-    measured = rows["pressure_pa"] / rows["q_pa"][:, None]
-    earlier = np.concatenate((rows["cp"][:1], rows["cp"][:-1]))
-    held = (rows["valid"] == 0) & _differ(rows["cp"], measured).any(axis=1)
-    return np.where(held[:, None], earlier, measured)
+def _signals(episode: Episode) -> Floats:
+    """Each reading, a tap's over q; an invalid sample may instead repeat the value before it."""
+    rows, logged = episode.rows, episode.rows["signal"]
+    is_tap = [signal.is_tap for signal in episode.metadata.setup.channels.signals]
+    measured = rows["reading"] / np.where(is_tap, rows["q_pa"][:, None], 1)
+    held = (rows["signal_valid"] == 0) & _differ(logged, measured)
+    return np.where(held, np.concatenate((logged[:1], logged[:-1])), measured)
 
 
 def _requests(episode: Episode, policy: Policy) -> tuple[Floats, int]:
     """The request due at each active tick, and how many of them the policy was asked for."""
     active, lead_in = episode.active, episode.rows[: episode.lead_in_ticks]
-    logged = active["requested_volts"]
+    logged, safe = active["requested"], np.array(episode.metadata.setup.channels.safe, np.float32)
     # A long hold is cut into files, anywhere within a step.
-    goes_on = any(lead_in[name].any() for name in ("requested_volts", "policy_version", "paused"))
+    goes_on = (lead_in["requested"] != safe).any() or any(
+        lead_in[name].any() for name in ("policy_version", "paused")
+    )
     requests = min(
         (
             policy_requests(policy, episode, first_step)
@@ -115,43 +121,40 @@ def _requests(episode: Episode, policy: Policy) -> tuple[Floats, int]:
         key=lambda each: np.count_nonzero(_differ(logged, each) & np.isfinite(each)),
     )
     due = np.where(np.isnan(requests), logged, requests)
-    due[active["paused"] == 1] = 0
+    due[active["paused"] == 1] = safe
     due[active["skipped"] == 1] = np.nan
-    return due, int(np.isfinite(requests).sum())
+    return due, int(np.isfinite(requests[:, 0]).sum())
 
 
-class _ResumedLimiter(Limiter):
-    def __init__(self, config: Config, volts: float) -> None:
-        super().__init__(config.limits, config.loop.rate_hz)
-        self._volts = volts
-
-
-def _limited(episode: Episode) -> Floats:
-    """The logged requests, through the loop's own limiter."""
-    config, rows = episode.metadata.config, episode.rows
-    volts = np.clip(rows["volts"], 0, config.limits.max_volts)
-    known = _first_known_state(episode)
-    limiter = _ResumedLimiter(config, float(volts[known]))
-    for at, (request, paused, skipped) in enumerate(
-        rows[["requested_volts", "paused", "skipped"]][known + 1 :].tolist(), known + 1
-    ):
+def _limited(episode: Episode, column: int) -> Floats:
+    """One actuator's logged requests, through the loop's own limiter."""
+    setup, rows = episode.metadata.setup, episode.rows
+    actuator = setup.channels.actuators[column]
+    commands = np.clip(rows["command"][:, column], actuator.min, actuator.max)
+    known = _first_known_state(episode, actuator, commands)
+    limiter = Limiter(actuator, setup.rate_hz, float(commands[known]))
+    requests, flags = rows["requested"][:, column].tolist(), rows[["paused", "skipped"]].tolist()
+    for at in range(known + 1, len(rows)):
+        paused, skipped = flags[at]
         if skipped:
             limiter.hold()
-            volts[at] = volts[at - 1]
+            commands[at] = commands[at - 1]
         else:
-            volts[at] = limiter.shut() if paused else limiter.limit(request)
-    return np.asarray(volts[episode.lead_in_ticks : -1])
+            commands[at] = limiter.make_safe() if paused else limiter.limit(requests[at])
+    return np.asarray(commands[episode.lead_in_ticks : -1])
 
 
-def _first_known_state(episode: Episode) -> int:
+def _first_known_state(episode: Episode, actuator: Actuator, commands: Floats) -> int:
     """The first row, from the lead-in's last, after which its command is all the limiter holds.
 
-    With `limits.full_command_s`, a count of full or of cooling ticks can come from an earlier file.
+    With `full_command_s`, a count of full or of cooling ticks can come from an earlier file.
     """
-    config, volts = episode.metadata.config, episode.rows["volts"]
-    start, limit_s = max(episode.lead_in_ticks - 1, 0), config.limits.full_command_s
-    if not limit_s or (start >= config.loop.ticks(limit_s) and not volts[: start + 1].any()):
+    effort = abs(commands - np.float32(actuator.safe))
+    start, limit_s = max(episode.lead_in_ticks - 1, 0), actuator.full_command_s
+    if not limit_s:
         return start
-    below_full = volts[:-1] <= FULL_COMMAND_SHARE * config.limits.max_volts
-    evident = (below_full & (volts[:-1] + volts[1:] > 0))[start:]
-    return start + int(evident.argmax()) if evident.any() else len(volts) - 1
+    if start >= episode.metadata.setup.ticks(limit_s) and not effort[: start + 1].any():
+        return start
+    below_full = effort[:-1] <= FULL_COMMAND_SHARE * actuator.reach
+    evident = (below_full & (effort[:-1] + effort[1:] > 0))[start:]
+    return start + int(evident.argmax()) if evident.any() else len(commands) - 1

@@ -42,25 +42,26 @@ class Review:
     path: Path
     episode: Episode
     """Under the new reward, if one was given."""
-    policy_volts: Floats | None = None
-    """The given policy's request at each active tick. The flow did not answer to these."""
+    policy_commands: Floats | None = None
+    """The given policy's requests at each active tick. The flow did not answer to these."""
     verdict: Verdict | None = None
 
     def as_dict(self) -> dict[str, Any]:
         record = EpisodeSummary.of(self.episode).as_dict()
-        if self.policy_volts is not None:
-            record |= self._comparison(self.policy_volts)
+        if self.policy_commands is not None:
+            record |= self._comparison(self.policy_commands)
         if self.verdict:
             record["verified"] = self.verdict.verified
             record["recomputed_ticks"] = self.verdict.recomputed_ticks
             record["mismatch"] = "; ".join(self.verdict.mismatches) or None
         return record
 
-    def _comparison(self, volts: Floats) -> dict[str, float | None]:
-        gaps = volts - self.episode.active["requested_volts"]
+    def _comparison(self, commands: Floats) -> dict[str, float | None]:
+        """Over all actuators, whatever their unit."""
+        gaps = commands - self.episode.active["requested"]
         gaps = gaps[np.isfinite(gaps)].astype(float)
         return {
-            "policy_mean_volts": float(np.nanmean(volts)) if len(gaps) else None,
+            "policy_mean_volts": float(np.nanmean(commands)) if len(gaps) else None,
             "policy_rms_gap_volts": float(np.sqrt(np.mean(gaps**2))) if len(gaps) else None,
         }
 
@@ -140,14 +141,14 @@ def _requests_of(policy: Policy, episode: Episode) -> Floats:
 def play_back(episodes: Iterable[Episode], run: Path, watcher: Watcher, speed: float = 1) -> None:
     """Show logged episodes on a display, at `speed` times the pace at which they ran."""
     for episode in episodes:
-        metadata, loop = episode.metadata, episode.metadata.config.loop
-        status = Status(metadata.config, run, True, metadata.flow, len(episode.rows) / loop.rate_hz)
-        chunk_ticks = max(1, loop.ticks(FEED_S * speed))
+        metadata, setup = episode.metadata, episode.metadata.setup
+        status = Status(setup, run, True, metadata.flow, len(episode.rows) / setup.rate_hz)
+        chunk_ticks = max(1, setup.ticks(FEED_S * speed))
         try:
             for start in range(0, len(episode.rows), chunk_ticks):
                 status.add_rows(episode.rows[start : start + chunk_ticks], metadata.kind)
                 watcher.updated(status)
-                time.sleep(chunk_ticks / loop.rate_hz / speed)
+                time.sleep(chunk_ticks / setup.rate_hz / speed)
             watcher.episode_saved(status, EpisodeSummary.of(episode))
         finally:
             watcher.closed(status)

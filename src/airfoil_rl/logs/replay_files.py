@@ -1,43 +1,49 @@
 """The plots and tables that a replay writes for each episode."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from airfoil_rl.logs.replay import Review
+from airfoil_rl.storage.files import FORMAT_VERSION
 from airfoil_rl.storage.new_files import Write, write_new
+from airfoil_rl.storage.stored_rows import other_columns, stored_rows
 from airfoil_rl.storage.tables import csv_bytes
-from airfoil_rl.task.rows import COLUMNS, PER_TAP
+from airfoil_rl.task.rows import PER_SIGNAL
 
 
 def write_plot(review: Review, path: Path, write: Write = write_new) -> None:
-    """Cp and volts against time, with any other policy's requests."""
+    """Signals and commands against time, with any other policy's requests."""
     from airfoil_rl.analysis.figures import image_bytes
     from airfoil_rl.analysis.traces import trace_figure
 
-    figure = trace_figure(review.episode)
-    if review.policy_volts is not None:
-        axes, rate_hz = figure.axes[-1], review.episode.metadata.config.loop.rate_hz
-        time_s = [tick / rate_hz for tick in range(len(review.policy_volts))]
-        axes.step(time_s, review.policy_volts, where="post", color="C2", linewidth=0.8)
-        figure.legend(axes.lines, ["logged", "policy"], loc="outside lower right", ncols=2)
-    write({path: image_bytes(figure)})
+    write({path: image_bytes(trace_figure(review.episode, review.policy_commands))})
 
 
 def write_ticks(review: Review, path: Path, write: Write = write_new) -> None:
     """A CSV file with one row per active tick."""
-    episode = review.episode
+    episode, setup = review.episode, review.episode.metadata.setup
+    channels = setup.channels
+    others = [channels.signals[column].name for column in other_columns(channels)]
+    actuators = [each.name for each in channels.actuators]
+    suffixes = {"pressure_pa": channels.taps, "cp": channels.taps, "cp_valid": channels.taps}
     columns: dict[str, NDArray[Any]] = {}
-    for name in COLUMNS:
-        if name in PER_TAP:
-            names = (f"{name}_{tap}" for tap in episode.metadata.taps)
-            columns |= zip(names, episode.active[name].T, strict=True)
-        else:
-            columns[name] = episode.active[name]
+
+    def add(name: str, values: NDArray[Any], parts: Sequence[object]) -> None:
+        names = [f"{name}_{part}" for part in parts] if values.ndim > 1 else [name]
+        columns.update(zip(names, np.atleast_2d(values.T), strict=True))
+
+    for each in stored_rows(channels, FORMAT_VERSION).columns:
+        parts = suffixes.get(each.name, others) if each.source in PER_SIGNAL else actuators
+        add(each.name, episode.active[each.source][each.part], parts)
     columns["reward"] = episode.reward
-    if review.policy_volts is not None:
-        columns["policy_volts"] = review.policy_volts
-    origin = {"simulated": episode.metadata.config.rig.simulated}
+    if (requests := review.policy_commands) is not None and channels.is_one_valve:
+        columns["policy_volts"] = requests[:, 0]
+    elif requests is not None:
+        add("policy_commands", requests, actuators)
+    origin = {"simulated": setup.simulated}
     rows = zip(*columns.values(), strict=True)
     write({path: csv_bytes(dict(zip(columns, row, strict=True)) | origin for row in rows)})

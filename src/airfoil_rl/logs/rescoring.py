@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 
-from airfoil_rl.config.loading import ConfigSource, Overrides, load_config
+from airfoil_rl.config.loading import ConfigSource, Overrides, load_config, load_reward
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.task.reward import rewards
-from airfoil_rl.task.reward_plugin import enable_plugin
+from airfoil_rl.task.reward_plugin import enable_reward
 from airfoil_rl.task.settings import PluginReward
+from airfoil_rl.task.setup import Setup
 
 PAPER_CONFIG = Config()
 """Its reward is the one under which the paper compares all runs: discrete, Ca = 0.010."""
@@ -19,43 +20,30 @@ class Rescoring:
 
     def __init__(self, config: ConfigSource | None, overrides: Overrides) -> None:
         self._overrides = overrides
-        self._reward = None if config is None else self._changed(load_config(config)).reward
-        self._logged: Config | None = None
-        self._rescored = PAPER_CONFIG
+        self._reward = (
+            None if config is None else load_reward(load_config(config).reward, overrides)
+        )
+        self._setups: tuple[Setup, Setup] | None = None
+        """The last one met, and the same with the new reward."""
 
     def __call__(self, episode: Episode) -> Episode:
         metadata = episode.metadata
-        # Neighbouring files share one parsed config.
-        if metadata.config is not self._logged:
-            self._rescored, self._logged = self._config_for(episode), metadata.config
-        reward = rewards(episode.rows, metadata.taps, self._rescored.reward)[
-            episode.lead_in_ticks :
-        ]
-        return replace(
-            episode, metadata=replace(metadata, config=self._rescored), logged_reward=reward
-        )
+        # Neighbouring files share one parsed setup.
+        if not self._setups or metadata.setup is not self._setups[0]:
+            self._setups = metadata.setup, self._rescored(metadata.setup, metadata.number)
+        setup = self._setups[1]
+        reward = rewards(episode.rows, setup.channels, setup.task.reward)[episode.lead_in_ticks :]
+        return replace(episode, metadata=replace(metadata, setup=setup), logged_reward=reward)
 
-    def _config_for(self, episode: Episode) -> Config:
-        logged, taps = episode.metadata.config, episode.metadata.taps
-        reward = self._reward or self._changed(logged).reward
-        if not self._reward and isinstance(logged.reward, PluginReward) and reward.kind == "plugin":
-            number = episode.metadata.number
+    def _rescored(self, setup: Setup, number: int) -> Setup:
+        logged = setup.task.reward
+        reward = self._reward or load_reward(logged, self._overrides)
+        if not self._reward and isinstance(logged, PluginReward) and reward.kind == "plugin":
             raise ConfigError(
-                f"Episode {number} names the reward plug-in {logged.reward.name!r}, "
+                f"Episode {number} names the reward plug-in {logged.name!r}, "
                 "which a log cannot ask to run. Give the reward in your own --config, or --paper."
             )
-        if reward.tap not in taps:
-            raise ConfigError(
-                f"The reward needs a tap at x/c {reward.tap}, "
-                f"and episode {episode.metadata.number} has only {list(taps)}"
-            )
-        rescored = logged.model_copy(update={"reward": reward})
-        enable_plugin(rescored)
-        return rescored
-
-    def _changed(self, base: Config) -> Config:
-        changed = load_config(base, self._overrides)
-        for name, before in base:
-            if name != "reward" and getattr(changed, name) != before:
-                raise ConfigError(f"--set {name}: a replay can change only the reward")
-        return changed
+        for problem in filter(None, map(setup.channels.lacks, reward.names)):
+            raise ConfigError(f"The reward does not fit episode {number}, which has {problem}")
+        enable_reward(reward, setup.channels)
+        return setup.model_copy(update={"task": setup.task.model_copy(update={"reward": reward})})

@@ -79,9 +79,7 @@ def evaluate(
         for flow in flows:
             runner.move_to(flow)
             logged = [
-                runner.run_episode(
-                    PolicyController(found.policy, settings.rig.tap_positions), "evaluate"
-                )
+                runner.run_episode(PolicyController(found.policy, settings.channels), "evaluate")
                 for _ in range(episodes)
             ]
             metrics = pooled_metrics(logged)

@@ -11,26 +11,32 @@ from airfoil_rl.settings import Config
 from airfoil_rl.storage.identity import ForeignFileError
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.channels import VALVE, Channels, why_channels_differ
 from airfoil_rl.task.reward_plugin import without_plugin
+from airfoil_rl.task.settings import Task
 
 
 class FoundPolicy(NamedTuple):
     policy: Policy
     path: Path
-    config: Config
-    """Its run's config; for a policy on its own, the one that it was trained with."""
+    config: Config | None
+    """Its run's config; for a policy on its own, the one that it records, if that is usable."""
     run: RunFolder | None
     simulated: bool
     """Whether it learned from a model."""
 
     def settings(self, config: ConfigSource | None, overrides: Overrides) -> Config:
         """Those to act under: the given config's, or else its own. They must fit the policy."""
-        if config is None and (plugins := self.config.rig.plugins):
+        if config is None and self.config and (plugins := self.config.rig.plugins):
             raise ConfigError(
                 f"The rig of {self.path} needs the driver plug-in {plugins[0]!r}, and a run or "
                 "policy alone cannot ask for code to run. Name the rig's config with --config."
             )
-        settings = load_config(self.config if config is None else config, overrides)
+        if (source := config or self.config) is None:
+            raise ConfigError(
+                f"The config that came with {self.path} cannot be used. Name one with --config."
+            )
+        settings = load_config(source, overrides)
         check_fit(self.policy, settings)
         return settings
 
@@ -58,8 +64,8 @@ def find_policy(run_or_policy: Path | str) -> FoundPolicy:
     policy, config, simulated = load_policy(path)
     if run.is_run and path.resolve().parent.name == "policies" and _is_own(run, path):
         return FoundPolicy(policy, path, without_plugin(run.config()), run, simulated)
-    config = with_files_followed(config, path)
-    return FoundPolicy(policy, path, without_plugin(config), None, simulated)
+    config = config and without_plugin(with_files_followed(config, path))
+    return FoundPolicy(policy, path, config, None, simulated)
 
 
 def _is_own(run: RunFolder, path: Path) -> bool:
@@ -72,16 +78,11 @@ def _is_own(run: RunFolder, path: Path) -> bool:
 
 def check_fit(policy: Policy, config: Config) -> None:
     trained, here = policy.task, config.task
-    rig_taps = config.rig.tap_positions
-    if missing := [tap for tap in trained.observation.taps if tap not in rig_taps]:
-        raise ConfigError(
-            f"The policy does not fit: it reads a tap at x/c {missing[0]}, "
-            f"and the rig has only {list(rig_taps)}"
-        )
+    if problem := why_rig_does_not_fit(trained, config.channels):
+        raise ConfigError(f"The policy does not fit: {problem}")
     needs, has = (
         {
             "loop.rate_hz": task.rate_hz,
-            "limits.max_volts": task.max_volts,
             **{f"observation.{k}": v for k, v in task.observation.model_dump(mode="json").items()},
         }
         for task in (trained, here)
@@ -89,3 +90,15 @@ def check_fit(policy: Policy, config: Config) -> None:
     if differing := [key for key in needs if needs[key] != has[key]]:
         reasons = (f"it was trained with {k} = {needs[k]}, not {has[k]}" for k in differing)
         raise ConfigError(f"The policy does not fit: {'; '.join(reasons)}")
+
+
+def why_rig_does_not_fit(task: Task, rig: Channels) -> str | None:
+    """Why a policy for this task would misread the rig's signals, or misuse its actuators."""
+    if problem := why_channels_differ(task.signals, task.actuators, rig):
+        return problem
+    for trained, here in zip(task.actuators, rig.actuators, strict=True):
+        if (trained.min, trained.max) != (here.min, here.max):
+            if trained.is_valve and here.is_valve and trained.name == here.name == VALVE:
+                return f"it was trained with limits.max_volts = {trained.max}, not {here.max}"
+            return f"it was trained for the actuator {trained}, not {here}"
+    return None

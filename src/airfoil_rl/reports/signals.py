@@ -80,7 +80,8 @@ def trace_charts(shown: list[Example]) -> Iterator[Chart]:
         ]
         caption = (
             f"{example.run.name}, {episode.metadata.kind} episode {episode.metadata.number}, "
-            "with its end enlarged. Shaded is the rest before it; dashed is the threshold or target."
+            "with its end enlarged. Shaded is the rest before it; dashed is the threshold or "
+            "target."
         )
         if len(rows) < len(whole.rows):
             caption += f" Only {len(rows):,} of its {len(whole.rows):,} ticks are shown."

@@ -34,7 +34,10 @@ def read_calibration(path: Path) -> Calibration:
 def stored_calibration(config: Config) -> Calibration:
     """What is on file for the rig, trustworthy or not. A model knows its own valve."""
     if isinstance(config.rig, SimSettings):
-        return Calibration(simulated=True, valve=valve_curve(config.rig, config.limits.max_volts))
+        curve, valves = valve_curve(config.rig, config.limits.max_volts), config.channels.actuators
+        if len(valves) == 1:
+            return Calibration(simulated=True, valve=curve)
+        return Calibration(simulated=True, valves={valve.name: curve for valve in valves})
     path = calibration_path(config)
     return read_calibration(path) if path and path.exists() else Calibration()
 
@@ -65,7 +68,7 @@ def calibration_problems(calibration: Calibration, config: Config) -> list[str]:
 
 def zero_mismatch(zero: Zero, config: Config) -> str | None:
     """Why the offsets are not those of this rig's channels, if so."""
-    if zero.taps != (taps := config.rig.tap_positions):
+    if zero.taps != (taps := config.channels.taps):
         return f"is for the taps {list(zero.taps)}, but the rig has {list(taps)}"
     if zero.wiring and zero.wiring != wiring_digest(config):
         return "was taken before a sign, address, part or scale in rig.sensors changed"

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,10 @@ from airfoil_rl.task.flow import Flow
 
 
 class Reading(NamedTuple):
-    """One sample, with each tap's sign applied but no zero subtracted."""
+    """One sample, with each signal's sign applied but no zero subtracted."""
 
-    pressure_pa: NDArray[np.float64]
-    """One per tap; NaN where that tap's sample is bad."""
+    values: NDArray[np.float64]
+    """One per signal, a tap's in Pa; NaN where that sample is bad."""
     pitot_pa: float | None = None
     """None without a pitot channel; NaN for a bad sample."""
     temperature_c: float = math.nan
@@ -27,22 +28,26 @@ class Rig(ABC):
 
     sensors_name = "the simulated sensors"
     """How messages name the sensors."""
-    valve_name = "the valve's output"
+    outputs_name = "the valve's output"
 
     @abstractmethod
     def read(self) -> Reading:
-        """Sample every tap, or raise DeviceError. Never returns an earlier request's reply."""
+        """Sample every signal, or raise DeviceError. Never returns an earlier request's reply."""
 
     @abstractmethod
-    def write(self, volts: float) -> None:
-        """Set the command, or raise DeviceError. A model advances by one tick."""
+    def write(self, commands: Sequence[float]) -> None:
+        """Set every actuator; then raise DeviceError if any failed. A model advances one tick."""
 
     @abstractmethod
-    def shut(self) -> None:
-        """Set 0 V and confirm it, retrying for a while; else raise ValveUnknownError."""
+    def make_safe(self) -> None:
+        """Set and confirm every safe value, retrying for a while; else raise ValveUnknownError."""
 
-    def confirm_shut(self) -> None:
-        """Just after a write of 0 V, read the output back once; raise DeviceError if it is not."""
+    def confirm_safe(self) -> None:
+        """Just after writing the safe values, read them back once; else raise DeviceError."""
+
+    def quick_checks(self) -> list[str]:
+        """Raise RigError if the rig cannot work; return warnings about one that can."""
+        return []
 
     def set_flow(self, flow: Flow) -> None:
         """Move a model to a new condition. On hardware the operator has done so."""

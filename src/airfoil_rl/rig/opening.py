@@ -1,4 +1,4 @@
-"""Opens the rig that a config describes, for one run at a time."""
+"""Holds a rig for one run at a time, and makes it safe when that run cannot."""
 
 import hashlib
 import os
@@ -11,32 +11,12 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from airfoil_rl.errors import RigBusyError, RigError
-from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.rig.hardware.rig import shut_valve
 from airfoil_rl.rig.hardware.settings import HardwareSettings
-from airfoil_rl.rig.interface import Rig
-from airfoil_rl.rig.sim.rig import SimRig
 from airfoil_rl.settings import Config
-from airfoil_rl.twin.neural_rig import NeuralRig
-from airfoil_rl.twin.settings import NeuralSettings
 
 if sys.platform != "win32":
     import fcntl
-
-
-def open_rig(config: Config, seed: int) -> Rig:
-    if isinstance(config.rig, HardwareSettings):
-        return HardwareRig(config.rig, config.loop.rate_hz)
-    if isinstance(config.rig, NeuralSettings):
-        return NeuralRig(config.rig, config.flow, config.loop.rate_hz, seed)
-    return SimRig(config.rig, config.wing, config.flow, config.loop.rate_hz, seed)
-
-
-def quick_checks(rig: Rig) -> list[str]:
-    """Refuse a rig that cannot work; return warnings about one that can."""
-    findings = rig.inspect() if isinstance(rig, HardwareRig) else []
-    if errors := [finding.text for finding in findings if finding.severity == "error"]:
-        raise RigError("\n".join(errors))
-    return [finding.text for finding in findings if finding.severity == "warning"]
 
 
 def shut_from_outside(config: Config) -> None:

@@ -1,20 +1,78 @@
 """What the rest of the product needs to know of any rig's settings."""
 
 from abc import abstractmethod
+from typing import TYPE_CHECKING
+
+from pydantic import Field
 
 from airfoil_rl.config.section import Section
+from airfoil_rl.task.channels import VALVE, Actuator, Channels
 from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.remedies import Remedies
+
+if TYPE_CHECKING:
+    from airfoil_rl.rig.interface import Rig
+    from airfoil_rl.settings import Config
+
+
+class Limits(Section):
+    """Bounds on the commands of valves, and how long a fault may last."""
+
+    max_volts: float = Field(5, gt=0, le=10)
+    """A valve's full command, unless it has a `max` of its own."""
+    slew_volts_per_s: float | None = Field(None, gt=0)
+    """Fastest change of a command in volts, unless it has its own. Shutting ignores it."""
+    full_command_s: float | None = Field(None, gt=0)
+    """Longest time above 95% of the full command; the valve is then shut for as long again."""
+    fault_s: float = Field(0.25, gt=0, le=5)
+    """Bad readings or failed writes for this long end the run."""
+    frozen_s: float | None = Field(0.4, gt=0)
+    """An input that stops dead for this long in the wind ends the run; a quiet one gets longer."""
+    stall_s: float = Field(0.15, ge=0.05, le=5)
+    """A control process silent for this long, beyond one tick, is killed and the valve shut."""
+    speed_tolerance: float = Field(0.15, gt=0, lt=1)
+    """With a pitot channel: how far the measured speed may be from `flow.speed_mps`, as a share."""
+
+    def valve(self, name: str = VALVE) -> Actuator:
+        return Actuator(
+            name=name,
+            max=self.max_volts,
+            slew_per_s=self.slew_volts_per_s,
+            full_command_s=self.full_command_s,
+        )
 
 
 class RigSection(Section):
-    @property
+    """A kind of rig implements this, and is listed in `settings.RigSettings`."""
+
     @abstractmethod
-    def tap_positions(self) -> tuple[float, ...]:
-        """x/c of each tap, in the order of a reading's pressures."""
+    def channels(self, limits: Limits) -> Channels:
+        """Its signals in the order of a reading, and its actuators in that of a write."""
+
+    @abstractmethod
+    def open(self, config: "Config", seed: int) -> "Rig":
+        """Import the rig here, so that reading a config stays quick."""
+
+    @property
+    def has_pitot(self) -> bool:
+        return False
+
+    @property
+    def zeroed_signals(self) -> tuple[str, ...]:
+        """Names of the signals, other than taps, whose wind-off reading is their zero."""
+        return ()
+
+    @property
+    def remedies(self) -> Remedies:
+        return Remedies()
+
+    def misreading(self, x_over_c: float | None, cp: float, flow: Flow) -> str:
+        """A sentence with the setting that would make this Cp usual, if any. None is the pitot."""
+        return ""
 
     @property
     def simulated(self) -> bool:
-        """Whether the pressures come from a model, even if over a real protocol."""
+        """Whether the readings come from a model, even if over a real protocol."""
         return True
 
     @property
@@ -31,6 +89,6 @@ class RigSection(Section):
         """Why the rig cannot run at this condition, if so."""
         return None
 
-    def volts_problem(self, max_volts: float) -> str | None:
-        """Why the valve output cannot give this command, if so."""
+    def limits_problem(self, limits: Limits) -> tuple[str, str] | None:
+        """The dotted key and the reason, if an output cannot give its whole range."""
         return None

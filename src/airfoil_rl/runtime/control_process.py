@@ -9,7 +9,6 @@ from contextlib import suppress
 from airfoil_rl import controllers
 from airfoil_rl.errors import AirfoilError, RigError, Stopped
 from airfoil_rl.rig.interface import Rig
-from airfoil_rl.rig.opening import open_rig, quick_checks
 from airfoil_rl.runtime.children import as_report, on_parent_death, receive_setup
 from airfoil_rl.runtime.clock import WallClock, ask_for_priority
 from airfoil_rl.runtime.shared_memory import SharedMemory, Word
@@ -50,15 +49,21 @@ class ControlLoop:
             if stopping or words[Word.FINISH_REQUEST] == shared.requests.sequence:
                 ticker.finish()
             ticker.paused = bool(words[Word.PAUSE])
-            if ticker.request and (update := shared.updates.take()) is not None:
-                ticker.request.controller.receive(update)
+            # New weights take a while to unpack, so they wait until the tick is done.
+            self._take_update(ticker, from_learner=False)
             self._advance(ticker, skip=False)
-            words[Word.RESTS_SHUT] = not stopping and ticker.confirm_shut()
+            self._take_update(ticker, from_learner=True)
+            words[Word.RESTS_SHUT] = not stopping and ticker.confirm_safe()
             self._exchange_heartbeats(in_episode=ticker.request is not None)
             if ticker.request is None and not stopping and (request := shared.requests.take()):
                 ticker.begin(request)
         if self._ending:
             raise self._ending
+
+    def _take_update(self, ticker: Ticker, *, from_learner: bool) -> None:
+        is_due = ticker.request and ticker.request.learn == from_learner
+        if ticker.request and is_due and (update := self._shared.updates.take()) is not None:
+            ticker.request.controller.receive(update)
 
     def _advance(self, ticker: Ticker, *, skip: bool) -> None:
         request = ticker.request
@@ -97,8 +102,8 @@ def main() -> None:
     rig = None
     with stop_on_signals(loop.stop):
         try:
-            rig = open_rig(config, seed)
-            shared.control_reports.put(warnings + quick_checks(rig))
+            rig = config.rig.open(config, seed)
+            shared.control_reports.put(warnings + rig.quick_checks())
             loop.run(rig, calibration)
         except BaseException as error:
             shared.control_reports.put(as_report(error, "control process"))
@@ -106,7 +111,7 @@ def main() -> None:
             # If this fails, the command process tries next and tells the operator.
             with suppress(RigError):
                 if rig:
-                    rig.shut()
+                    rig.make_safe()
                     shared.words[Word.SHUT_CONFIRMED] = True
                     rig.close()
 

@@ -1,4 +1,4 @@
-"""The test bench: an open rig that runs episodes, logs them and keeps the displays informed."""
+"""An open rig that runs episodes, logs them and keeps the displays informed."""
 
 import math
 import threading
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from airfoil_rl.controllers.base import Controller
-from airfoil_rl.controllers.classical import Steady
+from airfoil_rl.controllers.classical import Safe
 from airfoil_rl.controllers.policy import Policy, PolicyController
 from airfoil_rl.errors import ConfigError, FlowError, Stopped, StorageError
 from airfoil_rl.rig.calibration import calibration_for
@@ -47,10 +47,11 @@ SLOW_LEARNER = (
 
 
 class EpisodeRunner:
-    """Made by `open_bench`. It is also the `Controls` that displays get."""
+    """Made by `open_runner`. It is also the `Controls` that displays get."""
 
     def __init__(
         self,
+        config: Config,
         session: Session,
         recorder: Recorder,
         status: Status,
@@ -61,13 +62,12 @@ class EpisodeRunner:
         self.session = session
         self.recorder = recorder
         self.status = status
-        self.config = status.config
+        self.config, self.setup = config, status.setup
         self.run = recorder.run
         self._operator = operator
         self._guard = guard
         self._tunnel = tunnel
         self._kind = ""
-        self._ticks_due = 0.0
         self._is_rechecking = False
         self._wants_pause = False
         self._pause_lock = threading.Lock()
@@ -177,10 +177,10 @@ class EpisodeRunner:
         duration_s = loop.episode_s if duration_s is None else duration_s
         rest_ticks = loop.ticks(max(loop.rest_s if rest_s is None else rest_s, least_rest_s))
         ticks = duration_s if math.isinf(duration_s) else loop.ticks(duration_s)
-        self._kind, self._ticks_due = kind, ticks
+        self._kind = kind
         policy = controller.policy if type(controller) is PolicyController else None
         self.recorder.start(kind, flow, controller.describe(), policy, explored_s)
-        lead_in_ticks = max(rest_ticks, self.config.task.history_ticks)
+        lead_in_ticks = max(rest_ticks, self.setup.task.history_ticks)
         self.session.begin(EpisodeRequest(controller, flow, lead_in_ticks, ticks, learn, wind_on))
         return lead_in_ticks
 
@@ -190,8 +190,9 @@ class EpisodeRunner:
         if not _closes(rows):
             return rows, None
         # An endless episode is complete when stopped on request, but not when a fault ends it.
-        cut_off = self._ticks_due > 0 and not (
-            math.isinf(self._ticks_due) and isinstance(self.session.ending, Stopped | None)
+        ticks_left = float(rows["ticks_left"][-1])
+        cut_off = ticks_left > 0 and not (
+            math.isinf(ticks_left) and isinstance(self.session.ending, Stopped | None)
         )
         if self._tunnel and self._guard.in_doubt and not self.session.ending:
             self._recheck()
@@ -231,7 +232,6 @@ class EpisodeRunner:
         return rows
 
     def _log(self, rows: Rows) -> None:
-        self._ticks_due -= np.count_nonzero((rows["stage"] == Stage.ACTIVE) & (rows["paused"] == 0))
         if fault := self._guard.add(rows):
             self.session.stop(fault)
         self.status.flow_in_doubt = self._guard.in_doubt
@@ -244,7 +244,9 @@ class EpisodeRunner:
         self._is_rechecking = True
         self._guard.begin_episode(self.status.flow)
         self.session.begin(
-            EpisodeRequest(Steady(0), self.status.flow, self.config.loop.ticks(CHECK_S), 0)
+            EpisodeRequest(
+                Safe(self.setup.channels.safe), self.status.flow, self.config.loop.ticks(CHECK_S), 0
+            )
         )
         while not _closes(self._poll()):
             pass
@@ -325,10 +327,12 @@ def open_runner(
         session = (RealtimeSession if realtime else VirtualSession)(
             config, calibration, seed if noise_seed is None else noise_seed, learner
         )
-        status = Status(config, recorder.run.path, realtime, config.flow, planned_s)
+        status = Status(
+            config.setup, recorder.run.path, realtime, config.flow, planned_s, config.rig.remedies
+        )
         tunnel = TunnelSetting(config, earlier_run or recorder.run) if config.rig.devices else None
         guard = FlowGuard(config, calibration.zero)
-        runner = EpisodeRunner(session, recorder, status, operator, guard, tunnel)
+        runner = EpisodeRunner(config, session, recorder, status, operator, guard, tunnel)
 
         if catch_signals:
             stack.enter_context(stop_on_signals(session.stop))

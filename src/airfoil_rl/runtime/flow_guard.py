@@ -17,7 +17,7 @@ MOST_UNSCORED_IN_A_ROW = 2
 class FlowGuard:
     def __init__(self, config: Config, zero: Zero | None) -> None:
         self.fault: FlowError | None = None
-        self._config, self._zero = config, zero
+        self._setup, self._rig, self._zero = config.setup, config.rig, zero
         self._flow: Flow | None = None
         self._check: FlowCheck | None = None
         self._is_first = True
@@ -39,8 +39,11 @@ class FlowGuard:
                 self._check.begin_episode()
             return 0
         self._flow = flow
-        self._check = FlowCheck(self._config, flow, self._zero, settled=is_first) if flow else None
-        return CHECK_S if flow else 0
+        self._check = None
+        if flow is None:
+            return 0
+        self._check = FlowCheck(self._setup, flow, self._zero, self._rig, settled=is_first)
+        return CHECK_S
 
     def add(self, rows: Rows) -> FlowError | None:
         if self._check and not self.fault:
@@ -56,5 +59,5 @@ class FlowGuard:
         if self._unscored >= MOST_UNSCORED_IN_A_ROW:
             raise RigError(
                 f"{self._unscored} episodes in a row had too few valid ticks to be scored. "
-                f"{advice.invalid_ticks(episode.active, self._config)}"
+                f"{advice.invalid_ticks(episode.active, self._setup.channels)}"
             )

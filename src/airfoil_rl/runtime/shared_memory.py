@@ -35,7 +35,7 @@ class Word(IntEnum):
 class SharedMemory:
     def __init__(self, config: Config, handle: MemoryHandle | None = None) -> None:
         """Make a new board, or with a handle, join one. It vanishes with its last process."""
-        dtype = row_dtype(len(config.rig.tap_positions))
+        dtype = row_dtype(config.channels)
         ring_bytes = Ring.size_bytes(dtype, config.loop.ticks(RING_S))
         sizes = [8 * len(Word), *[ring_bytes] * 2, *[SLOT_BYTES] * 3, *[REPORT_BYTES] * 3]
         starts = [0]

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from airfoil_rl.controllers.specs import is_baseline_spec, spec_text
-from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode, Note
 from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, Metrics, attached_in_rest
+from airfoil_rl.task.remedies import Remedies
 from airfoil_rl.task.rows import Rows, Stage, latest, row_dtype
+from airfoil_rl.task.setup import Setup
 
 RECENT_S = 10
 
@@ -33,7 +34,7 @@ class EpisodeSummary:
     @classmethod
     def of(cls, episode: Episode) -> "EpisodeSummary":
         metadata = episode.metadata
-        simulated = metadata.config.rig.simulated
+        simulated = metadata.setup.simulated
         return cls(
             metadata.number,
             metadata.kind,
@@ -76,12 +77,13 @@ def flat_result(flow: Flow, simulated: bool, metrics: Metrics) -> dict[str, Any]
 
 @dataclass
 class Status:
-    config: Config
+    setup: Setup
     run_path: Path
     realtime: bool
     flow: Flow
     planned_s: float | None = None
     """Flow that the whole job needs, rests included; None if it goes on until stopped."""
+    remedies: Remedies = field(default_factory=Remedies)
     activity: str = "starting"
     """The kind of the episode in flight, `resting`, or what is being waited for."""
     paused: bool = False
@@ -103,16 +105,16 @@ class Status:
     _began_s: float = field(default_factory=time.monotonic)
 
     def __post_init__(self) -> None:
-        self.recent = np.empty(0, row_dtype(len(self.config.rig.tap_positions)))
+        self.recent = np.empty(0, row_dtype(self.setup.channels))
 
     def add_rows(self, rows: Rows, kind: str) -> None:
         if not len(rows):
             return
         if not self.flow_s:
             self._began_s = time.monotonic()
-        loop = self.config.loop
-        self.recent = latest(self.recent, rows, loop.ticks(RECENT_S))
-        self.flow_s += np.count_nonzero(rows["paused"] == 0) / loop.rate_hz
+        setup = self.setup
+        self.recent = latest(self.recent, rows, setup.ticks(RECENT_S))
+        self.flow_s += np.count_nonzero(rows["paused"] == 0) / setup.rate_hz
         self.missed_deadlines += int(np.count_nonzero(rows["missed"]))
         self.invalid_ticks += int(np.count_nonzero(rows["valid"] == 0))
         is_resting = rows["stage"][-1] == Stage.LEAD_IN
@@ -124,7 +126,7 @@ class Status:
         in_rest = self.recent["stage"] == Stage.LEAD_IN
         edges = np.flatnonzero(np.diff(in_rest, prepend=False, append=False))
         rest = self.recent[slice(*edges[-2:])] if len(edges) else self.recent[:0]
-        share = attached_in_rest(rest, self.config.task, self.config.rig.tap_positions)
+        share = attached_in_rest(rest, self.setup)
         if share is not None:
             self.attached_in_rest = share >= GOOD_ATTACHED_FRACTION
 

@@ -8,9 +8,9 @@ import numpy as np
 from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.faults import FaultCount
 from airfoil_rl.rig.interface import Rig
-from airfoil_rl.rig.limits import Limiter
+from airfoil_rl.rig.limits import Limiters
 from airfoil_rl.runtime.episode_request import EpisodeRequest
-from airfoil_rl.runtime.sensing import Sample, Sensing
+from airfoil_rl.runtime.sensing import Sensing, SensorColumns
 from airfoil_rl.settings import Config
 from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.rows import COLUMNS, Rows, Stage, row_dtype
@@ -31,18 +31,19 @@ class Ticker:
         self._rig = rig
         self._now_s = now_s
         self._rate_hz = config.loop.rate_hz
-        self._dtype = row_dtype(len(config.rig.tap_positions))
+        self._dtype = row_dtype(channels := config.channels)
         self._sensing = Sensing(config, rig, calibration.zero)
-        self._limiter = Limiter(config.limits, self._rate_hz)
+        self._limiter = Limiters(channels.actuators, self._rate_hz)
         self._write_faults = FaultCount(config)
         self._slow_valve = (
-            f"{rig.valve_name}: its reply takes longer than a tick. "
+            f"{rig.outputs_name}: its reply takes longer than a tick. "
             "Use a faster link or device, or lower loop.rate_hz."
         )
         self._shut_faults = FaultCount(config)
         self._is_shut, self._is_acting = True, False
         self._flow = config.flow
-        self._volts = 0.0
+        self._commands = self._safe = channels.safe
+        self._is_finishing = False
         self._lead_in_left, self._active_left, self._step = 0, 0.0, 0
         self._make_room(history_ticks=0)
 
@@ -54,6 +55,7 @@ class Ticker:
         self.request = request
         self._lead_in_left = max(request.lead_in_ticks, request.controller.history_ticks)
         self._active_left, self._step = request.ticks, 0
+        self._is_finishing = False
         self._make_room(request.controller.history_ticks)
         self._sensing.expect(request.flow)
         self._rig.set_wind(request.wind_on)
@@ -63,7 +65,7 @@ class Ticker:
 
     def finish(self) -> None:
         """Make the next tick the closing one."""
-        self._lead_in_left, self._active_left = 0, 0
+        self._is_finishing = True
 
     def tick(self) -> Rows:
         request, stage, step = self.request, self._next_stage(), self._step
@@ -77,25 +79,25 @@ class Ticker:
             reading,
             too_slow=read_s - began_s > period_s,
             wind_on=bool(request and request.wind_on),
-            blowing=self._volts > 0,
+            acting=self._commands != self._safe,
         )
         at = self._append(stage, began_s, sample)
 
         self._is_acting = stage is Stage.ACTIVE and not self.paused
         if request and self._is_acting:
             self._is_shut = False
-            requested_volts = request.controller.act(self._rows[: at + 1], step)
-            self._volts = self._limiter.limit(requested_volts)
+            requested = request.controller.act(self._rows[: at + 1], step)
+            self._commands = self._limiter.limit(requested)
             self._column["policy_version"][at] = request.controller.policy_version
         else:
-            requested_volts = self._volts = self._limiter.shut()
+            requested = self._commands = self._limiter.make_safe()
         written = self._write()
         ended_s = self._now_s()
 
         in_time = ended_s < deadline_s + period_s
         column = self._column
-        column["requested_volts"][at] = requested_volts
-        column["volts"][at] = self._volts
+        column["requested"][at] = requested
+        column["command"][at] = self._commands
         column["valid"][at] = good and written
         column["missed"][at] = began_s > deadline_s + period_s / 2 or not in_time
         column["late_s"][at] = began_s - deadline_s
@@ -104,11 +106,11 @@ class Ticker:
         self._count(stage)
         return self._rows[at : at + 1]
 
-    def confirm_shut(self) -> bool:
-        """After a tick of a pause or a rest, read the output back until it shows 0 V once."""
+    def confirm_safe(self) -> bool:
+        """After a tick of a pause or a rest, read the outputs back until they are safe."""
         if not (self._is_shut or self._is_acting):
             try:
-                self._rig.confirm_shut()
+                self._rig.confirm_safe()
             except DeviceError as error:
                 self._shut_faults.record(f"Cannot shut {error}")
             else:
@@ -120,8 +122,8 @@ class Ticker:
         """Account for a tick that a stall has left no time for."""
         stage = self._next_stage()
         at = self._append(stage, self.deadline_s, self._sensing.held())
-        self._column["requested_volts"][at] = math.nan
-        self._column["volts"][at] = self._volts
+        self._column["requested"][at] = math.nan
+        self._column["command"][at] = self._commands
         self._column["skipped"][at] = self._column["missed"][at] = True
         self._rig.skip(1)
         self._limiter.hold()
@@ -134,7 +136,7 @@ class Ticker:
     def _write(self) -> bool:
         began_s = self._now_s()
         try:
-            self._rig.write(self._volts)
+            self._rig.write(self._commands)
         except DeviceError as error:
             self._write_faults.record(str(error))
             return False
@@ -145,6 +147,8 @@ class Ticker:
     def _next_stage(self) -> Stage:
         if self.request is None:
             return Stage.IDLE
+        if self._is_finishing:
+            return Stage.CLOSING
         if self._lead_in_left:
             return Stage.LEAD_IN
         return Stage.ACTIVE if self._active_left else Stage.CLOSING
@@ -158,6 +162,7 @@ class Ticker:
             self._active_left -= not self.paused
         elif stage is Stage.CLOSING:
             self.request = None
+        self._column["ticks_left"][self._filled - 1] = self._active_left
 
     def _make_room(self, history_ticks: int) -> None:
         self._history_ticks = history_ticks
@@ -165,7 +170,7 @@ class Ticker:
         self._column = {name: self._rows[name] for name in COLUMNS}
         self._filled = 0
 
-    def _append(self, stage: Stage, time_s: float, sample: Sample) -> int:
+    def _append(self, stage: Stage, time_s: float, sample: SensorColumns) -> int:
         if self._filled == len(self._rows):
             self._filled = self._history_ticks
             self._rows[: self._filled] = self._rows[len(self._rows) - self._filled :]

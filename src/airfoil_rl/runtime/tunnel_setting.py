@@ -49,7 +49,7 @@ def _last_logged(run: RunFolder, config: Config) -> list[tuple[float, list[float
     """The time and setting of the run's last episode, if that ran on the same devices."""
     with suppress(IndexError, ValueError, StorageError):
         last = run.read(run.episode_paths()[-1]).metadata
-        if last.config.rig.devices == config.rig.devices:
+        if last.config and last.config.rig.devices == config.rig.devices:
             return [(datetime.fromisoformat(last.started_at).timestamp(), _setting(last.flow))]
     return []
 

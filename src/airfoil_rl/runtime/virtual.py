@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from airfoil_rl.controllers.policy import Policy
-from airfoil_rl.rig.opening import open_rig
 from airfoil_rl.runtime.episode_request import EpisodeRequest
 from airfoil_rl.runtime.learner import FEED_S, Learner, LearnerFactory
 from airfoil_rl.runtime.session import Session
@@ -23,11 +22,11 @@ class VirtualSession(Session):
         self, config: Config, calibration: Calibration, seed: int, learner: LearnerFactory | None
     ) -> None:
         super().__init__()
-        self._rig = open_rig(config, seed)
+        self._rig = config.rig.open(config, seed)
         self._ticker: Ticker = Ticker(
             config, self._rig, calibration, lambda: self._ticker.deadline_s
         )
-        self._dtype = row_dtype(len(config.rig.tap_positions))
+        self._dtype = row_dtype(config.channels)
         self._make_learner = learner
         self._paused = False
         self._rows = bytearray()
@@ -77,7 +76,7 @@ class VirtualSession(Session):
         return self._learner.policy()
 
     def close(self, cause: BaseException | None) -> None:
-        self._rig.shut()
+        self._rig.make_safe()
         self._rig.close()
 
     def leftover_rows(self) -> Rows:

@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from airfoil_rl.controllers.policy import Policy
-from airfoil_rl.settings import Config
+from airfoil_rl.settings import Config, recorded_config
 from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.flow_check import flow_problem
 from airfoil_rl.task.metrics import Metrics, Trace, attached_in_rest, score
 from airfoil_rl.task.reward import loggable_rewards
 from airfoil_rl.task.rows import Floats, Rows, Stage
+from airfoil_rl.task.setup import Setup
 
 
 class Note(NamedTuple):
@@ -26,7 +27,9 @@ class EpisodeMetadata:
 
     number: int
     kind: str
-    config: Config
+    setup: Setup
+    config_json: str
+    """The config of the command that ran it. This is a record, and no result depends on it."""
     flow: Flow
     calibration: Calibration
     controller: dict[str, Any]
@@ -40,8 +43,8 @@ class EpisodeMetadata:
     """Empty in a run from a release that gave none."""
 
     @property
-    def taps(self) -> tuple[float, ...]:
-        return self.config.rig.tap_positions
+    def config(self) -> Config | None:
+        return recorded_config(self.config_json)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +69,12 @@ class Episode:
     @property
     def duration_s(self) -> float:
         """Of control, so without its rest and any pauses."""
-        return int((self.active["paused"] == 0).sum()) / self.metadata.config.loop.rate_hz
+        return int((self.active["paused"] == 0).sum()) / self.metadata.setup.rate_hz
 
     @property
     def identity(self) -> tuple[str, int]:
         """The same for every copy of it, whatever its name, number or folder."""
-        return self.metadata.started_at, zlib.crc32(self.rows["cp"].tobytes())
+        return self.metadata.started_at, zlib.crc32(self.rows["signal"].tobytes())
 
     @cached_property
     def rejection(self) -> str:
@@ -79,21 +82,20 @@ class Episode:
         if self.logged_rejection is not None:
             return self.logged_rejection
         metadata = self.metadata
-        return flow_problem(self.rows, metadata.config, metadata.flow, metadata.calibration.zero)
+        return flow_problem(self.rows, metadata.setup, metadata.flow, metadata.calibration.zero)
 
     @cached_property
     def unblown_attached_fraction(self) -> float | None:
         metadata = self.metadata
-        own = attached_in_rest(self.rows[: self.lead_in_ticks], metadata.config.task, metadata.taps)
+        own = attached_in_rest(self.rows[: self.lead_in_ticks], metadata.setup)
         return metadata.unblown_attached_fraction if own is None else own
 
     @cached_property
     def reward(self) -> Floats:
         if self.logged_reward is not None:
             return self.logged_reward
-        return loggable_rewards(self.rows, self.metadata.taps, self.metadata.config.reward)[
-            self.lead_in_ticks :
-        ]
+        setup = self.metadata.setup
+        return loggable_rewards(self.rows, setup.channels, setup.task.reward)[self.lead_in_ticks :]
 
     @cached_property
     def metrics(self) -> Metrics:
@@ -112,7 +114,7 @@ def pooled_metrics(episodes: list[Episode]) -> Metrics:
         )
         for each in episodes
     ]
-    return score(traces, metadata.config.task, metadata.taps, metadata.calibration.valve)
+    return score(traces, metadata.setup, metadata.calibration)
 
 
 def worth_keeping(episode: Episode) -> bool:

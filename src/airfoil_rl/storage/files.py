@@ -15,7 +15,7 @@ from airfoil_rl.storage.datasets import check_group
 from airfoil_rl.storage.identity import FolderGoneError, id_named_in
 from airfoil_rl.storage.locking import UNSUPPORTED, locked
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PARTIAL_SUFFIX = ".partial"
 
 

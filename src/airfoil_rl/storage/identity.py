@@ -57,13 +57,15 @@ def id_named_in(folder: Path) -> str:
     return ""
 
 
-def lasting_settings(config: Config) -> dict[str, Any]:
+def lasting_settings(config: Config | None) -> dict[str, Any]:
     """What a run keeps from its first episode to its last, however it is resumed."""
+    if config is None:
+        return {}
     return {
         "seed": config.seed,
         "flow": config.flow,
         "wing": config.wing,
         "task": config.task,
-        "agent": config.agent.model_dump(exclude={"learning_rate", "updates_per_s"}),
+        "agent": config.agent.model_dump(exclude={"learning_rate", "updates_per_s", "compile"}),
         "kind of flow, simulated or measured": config.rig.simulated,
     }

@@ -21,8 +21,9 @@ from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import StorageError
 from airfoil_rl.storage.episode import Episode, EpisodeMetadata, Note, worth_keeping
 from airfoil_rl.storage.episode_file import episode_bytes, read_episode
-from airfoil_rl.storage.files import sync, write_atomically, writing
+from airfoil_rl.storage.files import FORMAT_VERSION, open_hdf5, sync, write_atomically, writing
 from airfoil_rl.storage.identity import Place
+from airfoil_rl.storage.stored_rows import stored_rows
 from airfoil_rl.task.rows import Rows, Stage, row_dtype
 
 SUFFIX = ".journal"
@@ -38,7 +39,8 @@ class Journal:
         """Start the journal of the episode that is to end up at `path`."""
         self.active_ticks = 0
         self._path = path
-        no_rows = np.empty(0, row_dtype(len(metadata.taps)))
+        self._layout = stored_rows(metadata.setup.channels, FORMAT_VERSION)
+        no_rows = np.empty(0, row_dtype(metadata.setup.channels))
         self._start = Episode(metadata, no_rows, 0, complete=False, policy=policy)
         self._rows = bytearray()
         self._notes: list[Note] = []
@@ -49,10 +51,9 @@ class Journal:
         self._write(_START, episode_bytes(self._start))
 
     def add_rows(self, rows: Rows) -> None:
-        content = rows.tobytes()
-        self._rows += content
+        self._rows += rows.tobytes()
         self.active_ticks += int(np.count_nonzero(rows["stage"] == Stage.ACTIVE))
-        self._write(_ROWS, content)
+        self._write(_ROWS, self._layout.table(rows).tobytes())
 
     def add_note(self, note: Note) -> None:
         self._notes.append(note)
@@ -118,17 +119,19 @@ def _read(path: Path) -> tuple[Episode | None, bool]:
     if not blocks or blocks[0].kind != _START:
         return None, is_damaged or bool(blocks)
     start = read_episode(path, io.BytesIO(blocks[0].payload))
+    with open_hdf5(path, "episode", io.BytesIO(blocks[0].payload)) as file:
+        layout = stored_rows(start.metadata.setup.channels, int(file.attrs["format_version"]))
     dtype, content, notes, lost_bytes = start.rows.dtype, bytearray(), [], 0
     for block in blocks[1:]:
         lost_bytes += block.lost_bytes
         if block.kind == _NOTE:
             notes.append(Note(*json.loads(bytes(block.payload))))
         elif block.kind == _ROWS and len(block.payload):
+            rows = layout.rows(np.frombuffer(block.payload, layout.dtype))
             if lost_bytes and content:
                 before = np.frombuffer(content[-dtype.itemsize :], dtype)
-                after = np.frombuffer(block.payload, dtype, 1)
-                content += _stand_ins(before, after, lost_bytes // dtype.itemsize).tobytes()
-            content += block.payload
+                content += _stand_ins(before, rows, lost_bytes // layout.dtype.itemsize).tobytes()
+            content += rows.tobytes()
             lost_bytes = 0
     reason = "Recovered from a damaged journal" if is_damaged else "Recovered after a crash"
     return _assemble(start, np.frombuffer(content, dtype), notes, reason), is_damaged
@@ -140,8 +143,8 @@ def _stand_ins(before: Rows, after: Rows, most: int) -> Rows:
     rows = np.repeat(before, count)
     rows["tick"] += np.arange(1, count + 1)
     rows["time_s"] = np.linspace(before["time_s"][0], after["time_s"][0], count + 2)[1:-1]
-    rows["valid"], rows["skipped"] = 0, 1
-    rows["pressure_pa"] = rows["pitot_pa"] = rows["requested_volts"] = np.nan
+    rows["valid"], rows["signal_valid"], rows["skipped"] = 0, 0, 1
+    rows["reading"] = rows["pitot_pa"] = rows["requested"] = np.nan
     return rows
 
 

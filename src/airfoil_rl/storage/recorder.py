@@ -26,7 +26,8 @@ class Recorder:
     def __init__(self, run: RunFolder, config: Config, calibration: Calibration) -> None:
         self.run = run
         self.next_number = run.next_number()
-        self._config, self._calibration = config, calibration
+        self._setup, self._config_json = config.setup, config.model_dump_json()
+        self._calibration = calibration
         self._journal: Journal | None = None
         self._has_lost_its_place = False
         self._notes: deque[Note] = deque()
@@ -53,7 +54,8 @@ class Recorder:
         metadata = EpisodeMetadata(
             self.next_number,
             kind,
-            self._config,
+            self._setup,
+            self._config_json,
             flow,
             self._calibration,
             controller,
@@ -107,7 +109,7 @@ class Recorder:
             return None
         whole = old.episode()
         cut = whole.lead_in_ticks + ticks
-        history_ticks = self._config.task.history_ticks
+        history_ticks = self._setup.task.history_ticks
         rest = whole.rows[max(cut - history_ticks, 0) :].copy()
         rest["stage"][: len(rest) - (len(whole.rows) - cut)] = Stage.LEAD_IN
         # The old file first: a crash in between then loses a few rows, but repeats none.
@@ -144,7 +146,8 @@ class Recorder:
 def _rejected(episode: Episode, fault: FlowError) -> Episode:
     rows = episode.rows.copy()
     if fault.since_tick is not None:
-        rows["valid"][rows["tick"] >= fault.since_tick] = False
+        for flags in (rows["valid"], rows["signal_valid"]):
+            flags[rows["tick"] >= fault.since_tick] = False
     return replace(episode, rows=rows, logged_rejection=str(fault))
 
 

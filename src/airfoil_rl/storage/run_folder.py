@@ -13,7 +13,7 @@ from pathlib import Path
 from airfoil_rl.config.loading import dump_config, load_config
 from airfoil_rl.config.paths import reading, typed_path
 from airfoil_rl.errors import AirfoilError, StorageError
-from airfoil_rl.settings import Config
+from airfoil_rl.settings import Config, recorded_config
 from airfoil_rl.storage import journal
 from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.storage.episode_file import read_episode, read_metadata
@@ -217,7 +217,7 @@ class RunFolder:
         with open_hdf5(path, content) as file:
             is_own = read_text(file, "run_id", "") == self.run_id
             if is_own and not self.run_id and "config" in file.attrs:
-                is_own = self._is_typical(Config.model_validate_json(read_text(file, "config")))
+                is_own = self._is_typical(recorded_config(read_text(file, "config")))
         if not is_own:
             raise ForeignFileError(f"{path} is from another run")
 
@@ -235,9 +235,11 @@ class RunFolder:
             return False
         return metadata.kind in _VISITING_KINDS or self._is_typical(metadata.config)
 
-    def _is_typical(self, config: Config) -> bool:
+    def _is_typical(self, config: Config | None) -> bool:
         """Without an identity, only its settings can show a file to be another run's."""
         typical = self._typical
+        if not config or (typical and not typical.config):
+            return True
         if not typical or typical.kind in _VISITING_KINDS or id_named_in(self.path):
             return lasting_settings(config) == lasting_settings(self.config())
         return lasting_settings(config) == lasting_settings(typical.config)

@@ -35,7 +35,7 @@ def csv_bytes(records: Iterable[Mapping[str, object]]) -> bytes:
 
 
 def _write(file: BinaryIO, records: Iterable[Mapping[str, object]]) -> None:
-    rest = iter(records)
+    rest = map(_flattened, records)
     head = list(islice(rest, None if isinstance(records, Collection) else 1))
     columns = list(dict.fromkeys(key for record in head for key in record))
     # Without the byte order mark, Excel reads UTF-8 as the local code page.
@@ -43,6 +43,15 @@ def _write(file: BinaryIO, records: Iterable[Mapping[str, object]]) -> None:
     writer.writerow({column: _cell(column) for column in columns})
     for record in chain(head, rest):
         writer.writerow({column: _cell(value) for column, value in record.items()})
+
+
+def _flattened(record: Mapping[str, object], prefix: str = "") -> dict[str, object]:
+    """A nested value gets a column such as signals.lift.mean."""
+    flat: dict[str, object] = {}
+    for key, value in record.items():
+        name = prefix + key
+        flat |= _flattened(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat
 
 
 def _cell(value: object) -> object:

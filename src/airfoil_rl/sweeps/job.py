@@ -88,6 +88,7 @@ class JobProgress:
         if (
             metadata.kind == "evaluate"
             and version == self._best_version
+            and metadata.config
             and metadata.config.identity == _at(self._job, metadata.flow).identity
         ):
             self._evaluated[metadata.flow].append(episode)
@@ -143,7 +144,8 @@ def first_identity(folder: Path) -> str | None:
     run = RunFolder(folder)
     for path in sorted(run.episodes_path.glob("*-train.h5")):
         with suppress(StorageError):
-            return read_metadata(path).config.identity
+            if config := read_metadata(path).config:
+                return config.identity
     with suppress(AirfoilError):
         return load_config(run.config_path).identity
     return None

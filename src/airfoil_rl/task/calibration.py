@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AwareDatetime, Field, model_validator
 
 from airfoil_rl.config.section import Section, TapPositions, key_error
+from airfoil_rl.task.channels import MAX_ACTUATORS, MAX_SIGNALS, Channels, Name, tap_name
 
 MAX_CURVE_POINTS = 1000
 MAX_CURVE_VOLTS = 10
@@ -25,12 +26,20 @@ class Zero(Section):
     """Chord positions (x/c), in the rig's order."""
     offsets_pa: tuple[Pascals, ...]
     """Each tap's mean reading, with its sign applied."""
+    signal_offsets: dict[Name, Pascals] = Field(default_factory=dict, max_length=MAX_SIGNALS)
+    """The same by name, for the other signals that have a zero; each in its own unit."""
     pitot_offset_pa: Pascals = 0
     """The same for the pitot."""
     temperature_c: float | None = Field(None, ge=-100, le=200)
     """The sensors' mean temperature, if they give one."""
     wiring: str | None = Field(None, max_length=64)
     """A digest of the sensors' signs, addresses and scales, for which alone the offsets hold."""
+
+    @property
+    def offsets(self) -> dict[str, float]:
+        """All of them, by the signal's name."""
+        by_tap = zip(map(tap_name, self.taps), self.offsets_pa, strict=True)
+        return dict(by_tap) | self.signal_offsets
 
     @model_validator(mode="after")
     def _one_per_tap(self) -> Self:
@@ -62,9 +71,16 @@ class ValveCurve(Section):
 class Calibration(Section):
     """The file that `calibrate` writes. Every episode holds a copy."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     """The version of this layout."""
     simulated: bool = False
     """Whether it came from a simulated tunnel; real hardware then refuses it."""
     zero: Zero | None = None
     valve: ValveCurve | None = None
+    valves: dict[Name, ValveCurve] = Field(default_factory=dict, max_length=MAX_ACTUATORS)
+    """For a rig with several actuators, in place of `valve`: the curves by name."""
+
+    def curves(self, channels: Channels) -> list[ValveCurve | None]:
+        """One for each actuator."""
+        only = self.valve if channels.is_one_valve else None
+        return [self.valves.get(each.name, only) for each in channels.actuators]

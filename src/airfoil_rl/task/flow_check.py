@@ -5,19 +5,17 @@ The limits are our choices, for taps on the upper surface.
 """
 
 from collections import deque
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from airfoil_rl.errors import FlowError
-from airfoil_rl.rig.hardware.settings import HardwareSettings
-from airfoil_rl.settings import Config
 from airfoil_rl.task import advice
 from airfoil_rl.task.calibration import Zero
 from airfoil_rl.task.flow import Flow
-from airfoil_rl.task.rows import Floats, Rows, is_shut
+from airfoil_rl.task.rows import Floats, Rows, at_rest
+from airfoil_rl.task.setup import Setup
 from airfoil_rl.task.signal_check import WINDOW_S, has_ripple, signal_problem
 
 CHECK_S = 1.0
@@ -34,6 +32,7 @@ POSSIBLE_CP = (-20.0, 1.5)
 FRONT_X, MID_X = 0.05, 0.6
 """Between these, a lifting wing has suction whether it is stalled or not."""
 WEAK_CP, ZERO_CP = 0.1, 0.02
+STALLED_CP = -0.25
 FALLEN_WIND_SHARE, SAME_SHAPE = 0.65, 0.2
 SOUND_SHARE = 0.8
 PEAKED = 1.5
@@ -49,17 +48,28 @@ class FlowCheck:
     """Takes the rows of one condition as they come, and raises FlowError at the first fault."""
 
     def __init__(
-        self, config: Config, flow: Flow, zero: Zero | None, *, settled: bool = False
+        self,
+        setup: Setup,
+        flow: Flow,
+        zero: Zero | None,
+        rig: advice.Adviser | None = None,
+        *,
+        settled: bool = False,
     ) -> None:
         """`settled` means that the valve has been shut for a while before the first row."""
-        self._config, self._flow, self._zero = config, flow, zero
-        self._taps = np.array(config.rig.tap_positions)
+        self._setup, self._flow, self._zero, self._rig = setup, flow, zero, rig
+        signals = setup.channels.signals
+        self._columns = [
+            at for at, each in enumerate(signals) if each.is_tap and each.surface == "upper"
+        ]
+        self._signals = [signals[at] for at in self._columns]
+        self._taps = np.array([each.x_over_c for each in self._signals], float)
         is_lifting = flow.aoa_deg >= LIFTING_DEG
         self._sucks = is_lifting & (self._taps >= FRONT_X) & (self._taps <= MID_X)
         self._highest_cp = np.where(is_lifting & (self._taps >= FRONT_X), HIGHEST_CP, 1.2)
         self._lowest_cp = np.where(self._taps >= FRONT_X, LOWEST_CP, POSSIBLE_CP[0])
         self._lowest_cp[self._taps >= REAR_X] = LOWEST_REAR_CP
-        self._block_ticks = max(2, int(BLOCK_S * config.loop.rate_hz))
+        self._block_ticks = max(2, int(BLOCK_S * setup.rate_hz))
         self._history: deque[_Block] = deque(maxlen=int(HISTORY_S / BLOCK_S))
         self._stalled_cp: Floats | None = None
         self._rows: deque[Rows] = deque(maxlen=int(WINDOW_S / BLOCK_S))
@@ -70,8 +80,8 @@ class FlowCheck:
     def in_doubt(self) -> bool:
         """Whether the latest readings could be a fault that only a shut valve would show."""
         if not self._history:
-            return True
-        if not self._config.rig.devices:
+            return bool(self._columns)
+        if not self._setup.has_devices:
             return False
         size = abs(self._history[-1].cp)
         if not self._sucks.any():
@@ -95,39 +105,46 @@ class FlowCheck:
                 self._add_block(block)
 
     def _add_block(self, block: Rows) -> None:
-        shut = is_shut(block, self._config.limits.max_volts).all()
-        self._shut_blocks = self._shut_blocks + 1 if shut else 0
+        setup = self._setup
+        self._shut_blocks = self._shut_blocks + 1 if at_rest(block, setup.channels) else 0
         self._rows.append(block)
-        if not len(cp := _read_cp(block)):
-            return
-        self._history.append(_Block(int(block["tick"][0]), _median(cp)))
+        if (cp := self._read_cp(block)).size:
+            self._history.append(_Block(int(block["tick"][0]), _median(cp)))
         if len(self._rows) < 2:
             return
         first_tick = int(self._rows[-2]["tick"][0])
-        if problem := stale_zero(float(block["temperature_c"][-1]), self._zero, self._config):
+        if problem := stale_zero(float(block["temperature_c"][-1]), self._zero, setup):
             raise FlowError(problem, first_tick)
-        self._judge(np.concatenate((_read_cp(self._rows[-2]), cp)), first_tick)
-        if self._config.rig.devices and len(self._rows) >= 4:
+        if cp.size:
+            self._judge(np.concatenate((self._read_cp(self._rows[-2]), cp)), first_tick)
+        if setup.has_devices and len(self._rows) >= 4:
             self._judge_signals()
 
+    def _read_cp(self, rows: Rows) -> Floats:
+        """Of the ticks with a reading. The others repeat an earlier Cp."""
+        cp = rows["signal"][:, self._columns]
+        return np.asarray(cp[np.isfinite(cp + rows["reading"][:, self._columns]).all(axis=1)])
+
     def _judge(self, samples: Floats, first_tick: int) -> None:
-        config, cp = self._config, _median(samples)
+        flow, rig, cp = self._flow, self._rig, _median(samples)
         is_unblown = self._shut_blocks >= 4
         low, high = (self._lowest_cp, self._highest_cp) if is_unblown else POSSIBLE_CP
         if (wrong := (cp < low) | (cp > high)).any():
             at = int(wrong.argmax())
-            raise FlowError(advice.impossible_cp(self._taps[at], cp[at], config), first_tick)
+            raise FlowError(
+                advice.impossible_value(self._signals[at], cp[at], flow, rig), first_tick
+            )
 
         dead = self._dead_taps(samples, abs(cp), is_unblown)
         telling = self._sucks if self._sucks.any() else np.ones_like(dead)
         if dead[telling].all() and (abs(cp) < WEAK_CP).all():
-            raise FlowError(advice.still_air(samples, self._flow, config), self._onset(telling))
-        if not config.rig.devices:
+            raise FlowError(advice.still_air(samples, flow, rig), self._onset(telling))
+        if not self._setup.has_devices:
             return
         if dead.any():
             at = int(dead.argmax())
-            message = advice.loose_tube(self._taps[at], cp[at])
-            raise FlowError(message, self._onset(self._taps == self._taps[at]))
+            message = advice.loose_tube(self._signals[at], cp[at])
+            raise FlowError(message, self._onset(np.arange(len(dead)) == at))
         if is_unblown:
             self._compare_with_stall(cp)
 
@@ -154,9 +171,8 @@ class FlowCheck:
 
     def _compare_with_stall(self, cp: Floats) -> None:
         """Reattaching changes the shape of the pressures. A slower fan shrinks them all alike."""
-        config = self._config
         if self._stalled_cp is None:
-            if cp[config.reward_column] < config.reward.threshold_cp and (cp < -WEAK_CP).all():
+            if (cp < STALLED_CP).all():
                 self._stalled_cp = cp
             return
         shares = cp / self._stalled_cp
@@ -165,9 +181,8 @@ class FlowCheck:
             raise FlowError(advice.fallen_wind(float(shares.mean())), self._onset(self._sucks))
 
     def _judge_signals(self) -> None:
-        config = self._config
         rows = np.frombuffer(b"".join(block.tobytes() for block in self._rows), self._rows[0].dtype)
-        if problem := signal_problem(rows, config):
+        if problem := signal_problem(rows, self._setup):
             raise FlowError(problem, int(rows["tick"][0]))
 
     def _onset(self, taps: NDArray[np.bool_]) -> int:
@@ -182,42 +197,27 @@ class FlowCheck:
         return self._history[sound[-1] + 1 if len(sound) else 0].first_tick
 
 
-def flow_problem(rows: Rows, config: Config, flow: Flow, zero: Zero | None) -> str:
+def flow_problem(rows: Rows, setup: Setup, flow: Flow, zero: Zero | None) -> str:
     """What the check finds in the rows of one logged episode, if anything."""
     try:
-        FlowCheck(config, flow, zero).add(rows)
+        FlowCheck(setup, flow, zero).add(rows)
     except FlowError as error:
         return str(error)
     return ""
 
 
-def impossible_sample(cp: Sequence[float], config: Config) -> str:
-    """Why no flow could have given this one sample, if so."""
-    low, high = POSSIBLE_CP
-    if low <= min(cp) and max(cp) <= high:
-        return ""
-    at = next(at for at, each in enumerate(cp) if not low <= each <= high)
-    return advice.impossible_cp(config.rig.tap_positions[at], cp[at], config)
-
-
-def stale_zero(temperature_c: float, zero: Zero | None, config: Config) -> str | None:
+def stale_zero(temperature_c: float, zero: Zero | None, setup: Setup) -> str | None:
     """Why the zero does not hold for sensors at this temperature, if so."""
-    rig = config.rig
-    if not (isinstance(rig, HardwareSettings) and zero and zero.temperature_c is not None):
+    if not (setup.zero_max_drift_c and zero and zero.temperature_c is not None):
         return None
-    if not abs(temperature_c - zero.temperature_c) > rig.zero_max_drift_c:
+    if not abs(temperature_c - zero.temperature_c) > setup.zero_max_drift_c:
         return None
     return (
         f"The zero is stale: it was taken with the sensors at {zero.temperature_c:.1f} °C, they "
         f"are now at {temperature_c:.1f} °C, and rig.zero_max_drift_c allows a change of "
-        f"{rig.zero_max_drift_c:g} °C. Let them warm up, then run `airfoil-rl calibrate zero` "
+        f"{setup.zero_max_drift_c:g} °C. Let them warm up, then run `airfoil-rl calibrate zero` "
         "with the wind off."
     )
-
-
-def _read_cp(rows: Rows) -> Floats:
-    """Of the ticks with a reading. The others repeat an earlier Cp."""
-    return np.asarray(rows["cp"][np.isfinite(rows["cp"] + rows["pressure_pa"]).all(axis=1)])
 
 
 def _median(samples: Floats) -> Floats:

@@ -1,16 +1,16 @@
 """How well an episode went."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from airfoil_rl.settings import SETTLING_S
-from airfoil_rl.task.calibration import ValveCurve
-from airfoil_rl.task.rows import SHUT_SHARE, Floats, Rows, usable
-from airfoil_rl.task.settings import ContinuousReward, Task
+from airfoil_rl.task.calibration import Calibration, ValveCurve
+from airfoil_rl.task.rows import AT_REST_SHARE, Floats, Rows, at_rest, efforts, usable
+from airfoil_rl.task.settings import SETTLING_S
+from airfoil_rl.task.setup import Setup
 
 GOOD_ATTACHED_FRACTION = 0.95
 GOOD_COMMAND_FRACTION = 0.50
@@ -20,6 +20,19 @@ SHORTEST_REST_TAIL_S = 0.2
 TOO_SHORT = "too short to score"
 TOO_FEW_VALID = f"not scored: fewer than {LEAST_VALID_FRACTION:.0%} of the ticks were valid"
 ATTACHED_ANYWAY = "attached without blowing too, so this shows nothing about the controller"
+
+
+@dataclass(frozen=True)
+class SignalMetrics:
+    mean: float
+    std: float
+
+
+@dataclass(frozen=True)
+class ActuatorMetrics:
+    mean: float
+    command_fraction: float
+    """Its mean distance from the safe value, as a share of the full command."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +55,8 @@ class Metrics:
     """At the end of the rests, with the valve shut."""
     problem: str | None = None
     """Why there is no score, or why the score shows nothing about the controller."""
+    signals: dict[str, SignalMetrics] = field(default_factory=dict)
+    actuators: dict[str, ActuatorMetrics] = field(default_factory=dict)
 
     @property
     def surely_attached_fraction(self) -> float:
@@ -49,8 +64,13 @@ class Metrics:
         return (self.attached_fraction or 0.0) * (self.valid_fraction or 1.0)
 
     @property
-    def good(self) -> bool:
-        """Whether the controller kept the flow attached on at most half the full command."""
+    def good(self) -> bool | None:
+        """Whether the controller kept the flow attached on at most half the full command.
+
+        None for a task that is not about attached flow.
+        """
+        if self.attached_fraction is None and self.command_fraction is not None:
+            return None
         return (
             self.problem is None
             and self.command_fraction is not None
@@ -69,54 +89,81 @@ class Trace(NamedTuple):
     rejection: str = ""
 
 
-def score(
-    traces: Sequence[Trace], task: Task, rig_taps: Sequence[float], valve: ValveCurve | None
-) -> Metrics:
+def score(traces: Sequence[Trace], setup: Setup, calibration: Calibration) -> Metrics:
     """Pool one or more episodes, without the rejected ones.
 
     Faults are counted over all ticks; the other figures leave out each episode's first 0.5 s.
     """
-    rejection = next((each.rejection for each in traces if each.rejection), "")
     traces = [each for each in traces if not each.rejection] or traces
-    settling_ticks = round(SETTLING_S * task.rate_hz)
-
-    def pooled(column: str, ticks: slice = slice(-1)) -> Floats:
-        return np.concatenate([each.rows[column][ticks] for each in traces])
-
-    valid = pooled("valid") == 1
-    due = np.concatenate([_has_settled(each.rows[:-1], settling_ticks) for each in traces])
-    scored = due & valid
+    rows = np.frombuffer(
+        b"".join(each.rows[:-1].tobytes() for each in traces), traces[0].rows.dtype
+    )
+    valid = rows["valid"] == 1
+    due = np.concatenate([_has_settled(each.rows[:-1], setup.ticks(SETTLING_S)) for each in traces])
     counts = Metrics(
-        missed_deadlines=int(pooled("missed").sum()),
+        missed_deadlines=int(rows["missed"].sum()),
         invalid_ticks=int((~valid).sum()),
-        ticks=len(due),
+        ticks=len(rows),
         valid_fraction=float(valid[due].mean()) if due.any() else None,
     )
-    if traces[0].rejection:
+    if rejection := traces[0].rejection:
         return replace(counts, problem=f"not scored: {rejection}")
     if (counts.valid_fraction or 0) < LEAST_VALID_FRACTION:
         return replace(counts, problem=TOO_FEW_VALID if due.any() else TOO_SHORT)
 
-    cp = pooled("cp")[scored, rig_taps.index(task.reward.tap)]
-    volts = pooled("volts")
+    channels, scored = setup.channels, due & valid
+    signals = rows["signal"][scored]
+    means, spreads = signals.mean(axis=0, dtype=float), signals.std(axis=0, dtype=float)
+    levels = rows["command"][scored].mean(axis=0, dtype=float)
+    shares = efforts(rows, channels)[scored].mean(axis=0)
+    next_valid = np.concatenate([each.rows["valid"][1:] for each in traces])
     reward = np.concatenate([each.reward for each in traces])
-    error = abs(cp - task.reward.target_cp) if isinstance(task.reward, ContinuousReward) else None
-    air = air_fractions(volts, valve, task.max_volts) if valve else None
-    attached = float(np.mean(cp > task.reward.threshold_cp))
-    command = float(volts[scored].mean(dtype=float) / task.max_volts)
+    metrics = replace(
+        counts,
+        command_fraction=float(shares.mean()),
+        air_fraction=_air_fraction(rows, scored, setup, calibration),
+        mean_reward=mean_reward(reward, scored, next_valid),
+        signals=dict(
+            zip(channels.columns, map(SignalMetrics, means.tolist(), spreads.tolist()), strict=True)
+        ),
+        actuators={
+            each.name: ActuatorMetrics(float(level), float(share))
+            for each, level, share in zip(channels.actuators, levels, shares, strict=True)
+        },
+        **_errors(signals, setup),
+    )
+    if (threshold_cp := setup.task.threshold_cp) is None:
+        return metrics
+    attached = float(np.mean(signals[:, setup.scored_column] > threshold_cp))
     rests = [each.unblown_attached_fraction for each in traces]
     return replace(
-        counts,
+        metrics,
         attached_fraction=attached,
-        command_fraction=command,
-        air_fraction=None if air is None else float(air[scored].mean(dtype=float)),
-        error_p95=None if error is None else float(np.percentile(error, 95)),
-        error_max=None if error is None else float(error.max()),
-        mean_cp=float(cp.mean(dtype=float)),
-        mean_reward=mean_reward(reward, scored, pooled("valid", slice(1, None))),
+        mean_cp=float(means[setup.scored_column]),
         unblown_attached_fraction=_mean_of_known(rests),
-        problem=ATTACHED_ANYWAY if is_attached_anyway(attached, command, rests) else None,
+        problem=ATTACHED_ANYWAY if is_attached_anyway(attached, shares.max(), rests) else None,
     )
+
+
+def _errors(signals: Floats, setup: Setup) -> dict[str, Any]:
+    if not (target := setup.task.reward.target):
+        return {}
+    error = abs(signals[:, setup.channels.columns[target[0]]] - target[1])
+    return {"error_p95": float(np.percentile(error, 95)), "error_max": float(error.max())}
+
+
+def _air_fraction(
+    rows: Rows, scored: NDArray[np.bool_], setup: Setup, calibration: Calibration
+) -> float | None:
+    """The jets' mean speed over that at the full command; None unless every curve is known."""
+    used_mps = full_mps = 0.0
+    curves, actuators = calibration.curves(setup.channels), setup.channels.actuators
+    for curve, actuator, volts in zip(curves, actuators, rows["command"].T, strict=True):
+        if curve is None:
+            return None
+        used_mps += float(jet_speeds_mps(volts, curve)[scored].mean(dtype=float))
+        full_mps += float(np.interp(actuator.max, curve.volts, curve.rising_mps))
+    return used_mps / full_mps if full_mps > 0 else None
 
 
 def mean_reward(reward: Floats, scored: NDArray[np.bool_], next_valid: Floats) -> float | None:
@@ -127,7 +174,9 @@ def mean_reward(reward: Floats, scored: NDArray[np.bool_], next_valid: Floats) -
 
 def is_attached_anyway(attached: float, command: float, rests: Sequence[float | None]) -> bool:
     """Whether attached flow needed no controller, by the command or the rests' attached shares."""
-    needs_no_air = command <= SHUT_SHARE or (_mean_of_known(rests) or 0) >= GOOD_ATTACHED_FRACTION
+    needs_no_air = (
+        command <= AT_REST_SHARE or (_mean_of_known(rests) or 0) >= GOOD_ATTACHED_FRACTION
+    )
     return needs_no_air and attached >= GOOD_ATTACHED_FRACTION
 
 
@@ -136,13 +185,14 @@ def _mean_of_known(values: Sequence[float | None]) -> float | None:
     return sum(known) / len(known) if known else None
 
 
-def attached_in_rest(lead_in: Rows, task: Task, rig_taps: Sequence[float]) -> float | None:
+def attached_in_rest(lead_in: Rows, setup: Setup) -> float | None:
     """The share of attached ticks once the rest has settled; None if it is too short to tell."""
-    tail = lead_in[round(SETTLING_S * task.rate_hz) :]
-    if len(tail) < SHORTEST_REST_TAIL_S * task.rate_hz or tail["volts"].any():
+    tail, threshold_cp = lead_in[setup.ticks(SETTLING_S) :], setup.task.threshold_cp
+    is_too_short = len(tail) < SHORTEST_REST_TAIL_S * setup.rate_hz
+    if threshold_cp is None or is_too_short or not at_rest(tail, setup.channels):
         return None
-    cp = tail["cp"][tail["valid"] == 1, rig_taps.index(task.reward.tap)]
-    return float(np.mean(cp > task.reward.threshold_cp)) if len(cp) else None
+    cp = tail["signal"][tail["valid"] == 1, setup.scored_column]
+    return float(np.mean(cp > threshold_cp)) if len(cp) else None
 
 
 def settled(rows: Rows, settling_ticks: int) -> NDArray[np.bool_]:
@@ -164,9 +214,3 @@ def jet_speeds_mps(volts: Floats, valve: ValveCurve) -> Floats:
     rising = np.interp(volts, valve.volts, valve.rising_mps)
     falling = np.interp(volts, valve.volts, valve.falling_mps)
     return np.where(change[last_change] < 0, falling, rising).astype(np.float32)
-
-
-def air_fractions(volts: Floats, valve: ValveCurve, max_volts: float) -> Floats | None:
-    """Jet speed over that at the full command; None if even that gives no flow."""
-    full_mps = float(np.interp(max_volts, valve.volts, valve.rising_mps))
-    return jet_speeds_mps(volts, valve) / full_mps if full_mps > 0 else None

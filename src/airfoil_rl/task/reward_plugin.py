@@ -4,7 +4,7 @@ Runs and policies carry their config, and may come from anyone. So naming a func
 to run it: `enable_plugin` must be called first, and only for a config that the user gave.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,8 +12,9 @@ import numpy as np
 from airfoil_rl.config.installed import load_plugin
 from airfoil_rl.errors import AirfoilError
 from airfoil_rl.settings import Config
+from airfoil_rl.task.channels import Channels, tap_name
 from airfoil_rl.task.rows import Floats, Rows, row_dtype
-from airfoil_rl.task.settings import DiscreteReward, PluginReward
+from airfoil_rl.task.settings import DiscreteReward, PluginReward, Reward, Term, WeightedReward
 
 GROUP = "airfoil_rl.rewards"
 _TRIAL_CP = np.linspace(-2, 0.2, 12)
@@ -32,23 +33,35 @@ class Ticks(NamedTuple):
     cp: dict[float, Floats]
     """By the tap's x/c: Cp at the first reading after the command."""
     volts: Floats
-    """The command."""
+    """The command of the first actuator."""
     previous_volts: Floats
-    """The command one tick earlier."""
+    """The same, one tick earlier."""
+    signals: dict[str, Floats]
+    """By name: every signal at the first reading after the command."""
+    commands: dict[str, Floats]
+    """By the actuator's name."""
+    previous_commands: dict[str, Floats]
 
 
 def enable_plugin(config: Config) -> None:
+    enable_reward(config.reward, config.channels)
+
+
+def enable_reward(reward: Reward, channels: Channels) -> None:
     """If the user's own config names a function, load it and try it on made-up ticks."""
-    reward, taps = config.reward, config.rig.tap_positions
     if not isinstance(reward, PluginReward):
         return
     _enabled[reward.model_dump_json()] = load_plugin(GROUP, reward.name)
-    cp, volts = np.meshgrid(_TRIAL_CP, np.array([0, 1, 0.5, 0]) * config.limits.max_volts)
-    rows = np.zeros(cp.size, row_dtype(len(taps)))
-    # Suction grows towards the leading edge.
-    rows["cp"], rows["volts"] = cp.reshape(-1, 1) - (1 - np.array(taps)) / 10, volts.ravel()
+    cp, shares = (grid.reshape(-1, 1) for grid in np.meshgrid(_TRIAL_CP, [0, 1, 0.5, 0]))
+    rows = np.zeros(cp.size, row_dtype(channels))
+    for column, signal in enumerate(channels.signals):
+        # Suction grows towards the leading edge. Any other signal is given positive values.
+        made_up = 1 - cp if signal.x_over_c is None else cp - (1 - signal.x_over_c) / 10
+        rows["signal"][:, [column]] = made_up
+    low, high = np.array([(each.min, each.max) for each in channels.actuators]).T
+    rows["command"] = low + shares * (high - low)
     # The learner scores rows in whatever cuts they arrive, and must agree with the log.
-    whole, part = (plugin_merit(cut, taps, reward) for cut in (rows, rows[10:30]))
+    whole, part = (plugin_merit(cut, channels, reward) for cut in (rows, rows[10:30]))
     if not np.allclose(whole[11:29], part[1:], rtol=1e-4, atol=1e-6):
         raise RewardError(
             f"The reward plug-in {reward.name!r} must score each tick by that tick's values alone"
@@ -56,22 +69,35 @@ def enable_plugin(config: Config) -> None:
 
 
 def without_plugin(config: Config) -> Config:
-    """A config from a run or policy, with the paper's reward in place of any code that it names."""
+    """A config from a run or policy, with a plain reward in place of any code that it names."""
     reward = config.reward
     if not isinstance(reward, PluginReward):
         return config
-    paper = DiscreteReward(tap=reward.tap, threshold_cp=reward.threshold_cp)
-    return config.model_copy(update={"reward": paper})
+    plain: Reward = (
+        WeightedReward(terms=(Term(signal=config.task.main_signal, goal="maximise"),))
+        if reward.tap is None
+        else DiscreteReward(tap=reward.tap, threshold_cp=reward.threshold_cp)
+    )
+    return config.model_copy(update={"reward": plain})
 
 
-def plugin_merit(rows: Rows, rig_taps: Sequence[float], reward: PluginReward) -> Floats:
+def plugin_merit(rows: Rows, channels: Channels, reward: PluginReward) -> Floats:
     """The function's value for every row but the last; NaN before the first good reading."""
     merit = np.full(max(len(rows) - 1, 0), np.nan, np.float32)
-    cp, volts = rows["cp"][1:], rows["volts"][:-1]
-    if (read := np.isfinite(cp).all(axis=1)).any():
-        previous_volts = np.concatenate((volts[:1], volts[:-1]))
-        by_tap = dict(zip(rig_taps, cp[read].T, strict=True))
-        merit[read] = _call(reward, Ticks(by_tap, volts[read], previous_volts[read]))
+    signals, commands = rows["signal"][1:], rows["command"][:-1]
+    if (read := np.isfinite(signals).all(axis=1)).any():
+        previous = np.concatenate((commands[:1], commands[:-1]))[read].T
+        signals, commands = signals[read].T, commands[read].T
+        names = [each.name for each in channels.actuators]
+        ticks = Ticks(
+            dict(zip(channels.taps, signals[channels.tap_columns], strict=True)),
+            commands[0],
+            previous[0],
+            dict(zip(channels.columns, signals, strict=True)),
+            dict(zip(names, commands, strict=True)),
+            dict(zip(names, previous, strict=True)),
+        )
+        merit[read] = _call(reward, ticks)
     return merit
 
 
@@ -83,7 +109,9 @@ def _call(reward: PluginReward, ticks: Ticks) -> Floats:
         with np.errstate(all="ignore"):
             merit = np.asarray(function(ticks, **reward.options), np.float32)
     except (Exception, SystemExit) as error:  # A lab's code may raise anything.
-        raise RewardError(f"{plugin} failed on the taps {list(ticks.cp)}: {error!r}") from error
+        others = [name for name in ticks.signals if name not in map(tap_name, ticks.cp)]
+        given = f"the taps {list(ticks.cp)}" + f" and the signals {others}" * bool(others)
+        raise RewardError(f"{plugin} failed on {given}: {error!r}") from error
     if merit.shape != ticks.volts.shape:
         raise RewardError(
             f"{plugin} must return one number per tick, "
@@ -91,8 +119,10 @@ def _call(reward: PluginReward, ticks: Ticks) -> Floats:
         )
     if not np.isfinite(merit).all():
         at = np.isfinite(merit).argmin()
-        raise RewardError(
-            f"{plugin} gave {merit[at]} for {ticks.volts[at]:.3g} V "
-            f"and Cp {ticks.cp[reward.tap][at]:.3g} at x/c {reward.tap:g}"
+        cp = (
+            ""
+            if reward.tap is None
+            else f" and Cp {ticks.cp[reward.tap][at]:.3g} at x/c {reward.tap:g}"
         )
+        raise RewardError(f"{plugin} gave {merit[at]} for {ticks.volts[at]:.3g} V{cp}")
     return merit

@@ -1,6 +1,6 @@
 """The tick row: the one record from which logs, learning and displays all derive.
 
-Row t holds the pressures read at tick t and the command applied just after.
+Row t holds the signals read at tick t and the commands applied just after.
 """
 
 from enum import IntEnum
@@ -8,6 +8,8 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+from airfoil_rl.task.channels import Channels
 
 Rows = NDArray[np.void]
 Floats = NDArray[np.float32]
@@ -27,37 +29,42 @@ COLUMNS = {
     "tick": ("i8", "", "ticks since the rig opened"),
     "time_s": ("f8", "s", "when the tick began, since the rig opened"),
     "stage": ("u1", "", "1 lead-in, 2 active, 3 closing reading"),
-    "pressure_pa": ("f4", "Pa", "tap pressures less their zero; NaN where none was read"),
-    "cp": ("f4", "1", "pressure coefficients; a bad sample repeats the last good one"),
+    "reading": ("f4", "", "readings less their zero, a tap's in Pa; NaN where none was read"),
+    "signal": ("f4", "", "as the controller saw them: a bad sample repeats the last good one"),
+    "signal_valid": ("u1", "", "1 if that sample was good"),
     "pitot_pa": ("f4", "Pa", "pitot pressure less its zero; NaN if none was read"),
     "q_pa": ("f4", "Pa", "dynamic pressure that gave cp: measured with a pitot, else nominal"),
     "temperature_c": ("f4", "degC", "sensor temperature; NaN if the sensors give none"),
-    "requested_volts": ("f4", "V", "the controller's request"),
-    "volts": ("f4", "V", "the command applied after this tick's reading, within the limits"),
+    "requested": ("f4", "", "the controller's request"),
+    "command": ("f4", "", "the command applied after this tick's reading, within the limits"),
     "policy_version": (
         "i4",
         "",
         "version of the weights that acted, or a Gymnasium step",
     ),
-    "valid": ("u1", "", "1 if the reading was good and the write confirmed"),
+    "valid": ("u1", "", "1 if every signal was good and every write confirmed"),
     "paused": ("u1", "", "1 if the operator had paused the run, with the valve shut"),
     "skipped": ("u1", "", "1 if a stall left the tick out; its row repeats the latched command"),
     "missed": ("u1", "", "1 if skipped, begun over half a period late, or finished too late"),
     "late_s": ("f4", "s", "from the tick's deadline to its beginning"),
     "read_s": ("f4", "s", "time taken to read the sensors"),
     "latency_s": ("f4", "s", "from the end of the read to the end of the write"),
+    "ticks_left": ("f4", "", "active ticks that the episode still needs after this one"),
 }
-PER_TAP = ("pressure_pa", "cp")
-SHUT_SHARE = 0.01
+PER_SIGNAL, PER_ACTUATOR = ("reading", "signal", "signal_valid"), ("requested", "command")
+AT_REST_SHARE = 0.01
+LARGEST_SIGNAL = 1e9
+
+
+def row_dtype(channels: Channels) -> np.dtype[np.void]:
+    return _row_dtype(len(channels.signals), len(channels.actuators))
 
 
 @cache
-def row_dtype(tap_count: int) -> np.dtype[np.void]:
+def _row_dtype(signals: int, actuators: int) -> np.dtype[np.void]:
+    shapes = dict.fromkeys(PER_SIGNAL, (signals,)) | dict.fromkeys(PER_ACTUATOR, (actuators,))
     return np.dtype(
-        [
-            (name, f"<{kind}", (tap_count,) if name in PER_TAP else ())
-            for name, (kind, _, _) in COLUMNS.items()
-        ]
+        [(name, f"<{kind}", shapes.get(name, ())) for name, (kind, _, _) in COLUMNS.items()]
     )
 
 
@@ -66,9 +73,15 @@ def usable(rows: Rows) -> NDArray[np.bool_]:
     return np.asarray((rows["valid"] == 1) & (rows["paused"] == 0))
 
 
-def is_shut(rows: Rows, max_volts: float) -> NDArray[np.bool_]:
-    """Which commands are 0 V, or as near to it as a policy comes."""
-    return np.asarray(rows["volts"] <= SHUT_SHARE * max_volts)
+def efforts(rows: Rows, channels: Channels) -> NDArray[np.float64]:
+    """Ticks × actuators: the distance from the safe value, as a share of the full command."""
+    reaches = np.array([each.reach for each in channels.actuators])
+    return np.asarray(abs(rows["command"] - np.array(channels.safe, np.float32)) / reaches)
+
+
+def at_rest(rows: Rows, channels: Channels) -> bool:
+    """Whether every command is at its safe value, or as near to it as a policy comes."""
+    return bool((efforts(rows, channels) <= AT_REST_SHARE).all())
 
 
 def latest(earlier: Rows, newer: Rows, count: int) -> Rows:

@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 
-from airfoil_rl.settings import Config
+from airfoil_rl.task.advice import capitalised
 from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.setup import Setup
 
 WINDOW_S = 2.0
 FEWEST_LEVELS = 8
@@ -17,24 +18,34 @@ FAINTEST_RIPPLE_CP = 0.002
 SIGNIFICANT = 3.5
 
 
-def signal_problem(rows: Rows, config: Config) -> str:
+def signal_problem(rows: Rows, setup: Setup) -> str:
     """The first input that is clipped or stale in these consecutive rows, if any is."""
-    rate_hz, step_ticks = config.loop.rate_hz, config.task.step_ticks
+    task = setup.task
+    # A signal that is only logged, such as a slow flow meter, may update as slowly as it likes.
+    used = {*task.observation.names, *task.reward.names}
     inputs = [
-        (f"The tap at x/c {tap:g}", rows["pressure_pa"][:, column], 2 * step_ticks)
-        for column, tap in enumerate(config.rig.tap_positions)
+        (
+            capitalised(signal.title),
+            signal.reading_unit,
+            rows["reading"][:, column],
+            2 * task.step_ticks if signal.is_tap or signal.name in used else len(rows),
+        )
+        for column, signal in enumerate(setup.channels.signals)
     ]
-    inputs.append(("The pitot", rows["pitot_pa"], max(2, config.loop.ticks(SLOWEST_PITOT_S))))
-    for name, samples_pa, longest_ticks in inputs:
-        samples_pa = samples_pa[np.isfinite(samples_pa)]
-        if ticks := _ticks_per_update(samples_pa, longest_ticks):
+    inputs.append(("The pitot", "Pa", rows["pitot_pa"], max(2, setup.ticks(SLOWEST_PITOT_S))))
+    for name, unit, samples, longest_ticks in inputs:
+        samples = samples[np.isfinite(samples)]
+        # Most inputs seldom repeat a value, and need no closer look.
+        if np.count_nonzero(np.diff(np.sort(samples)) == 0) < CLIPPED_SHARE * len(samples) - 1:
+            continue
+        if ticks := _ticks_per_update(samples, longest_ticks):
             return (
-                f"{name} is stale: it has a new value only every {1000 * ticks / rate_hz:.0f} ms. "
-                "Make its device sample faster, or lower loop.rate_hz."
+                f"{name} is stale: it has a new value only every {1000 * ticks / task.rate_hz:.0f} "
+                "ms. Make its device sample faster, or lower loop.rate_hz."
             )
-        if (limit_pa := _clipped_at(samples_pa)) is not None:
+        if (limit := _clipped_at(samples)) is not None:
             return (
-                f"{name} is clipped at {limit_pa:.1f} Pa, so its sensor or converter has too "
+                f"{name} is clipped at {limit:.1f} {unit}, so its sensor or converter has too "
                 "narrow a range for this speed."
             )
     return ""
@@ -56,7 +67,7 @@ def _ticks_per_update(samples: Floats, longest_ticks: int) -> float | None:
     """For a noisy signal that stands still for longer than that after each change."""
     steps = np.diff(samples)
     changes = np.flatnonzero(steps)
-    if len(changes) < 5 or np.percentile(holds := np.diff(changes), 10) <= longest_ticks:
+    if len(changes) < 5 or np.sort(holds := np.diff(changes))[len(holds) // 10] <= longest_ticks:
         return None
     # A coarse sensor also holds its value, but it moves by whole counts or in one direction.
     turns = np.count_nonzero(np.diff(np.sign(steps[changes])))

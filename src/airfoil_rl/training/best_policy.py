@@ -8,7 +8,7 @@ import numpy as np
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import StorageError
 from airfoil_rl.settings import Config
-from airfoil_rl.storage.episode import Episode
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.storage.files import writing
 from airfoil_rl.storage.identity import ForeignFileError
 from airfoil_rl.storage.policies import load_policy, save_policy
@@ -48,7 +48,7 @@ class BestPolicyTracker:
         self._was_scored[test.policy.version] = (
             self._was_scored.get(test.policy.version) or is_scored
         )
-        is_comparable = _terms(test.metadata.config) == _terms(self._config)
+        is_comparable = self._is_comparable(test.metadata)
         if not (is_scored and is_comparable and test.metadata.flow in self._config.training_flows):
             return False
         if test.policy.version != self._version:
@@ -67,6 +67,12 @@ class BestPolicyTracker:
             return False
         self._best_rank, self.best_tests, self.best_policy = rank, dict(self._tests), test.policy
         return True
+
+    def _is_comparable(self, test: EpisodeMetadata) -> bool:
+        config = self._config
+        same_limits = test.setup.channels.actuators == config.channels.actuators
+        same_terms = test.config is None or _terms(test.config) == _terms(config)
+        return test.setup.task == config.task and same_limits and same_terms
 
     def restore(self, run: RunFolder, left_out: Sequence[StorageError]) -> bool:
         """Make best.h5 agree with the tests entered, and say whether that changed it."""
@@ -116,6 +122,6 @@ def _is_damage(error: StorageError) -> bool:
 
 def _terms(config: Config) -> tuple[object, ...]:
     """What two tests must share for their scores to be compared. Files and ports may move."""
-    rig, limits = config.rig, config.limits
+    rig = config.rig
     model = None if rig.devices else rig.model_dump(exclude={"calibration", "weights"})
-    return config.task, config.loop, limits.slew_volts_per_s, limits.full_command_s, rig.kind, model
+    return config.loop, rig.kind, model

@@ -66,4 +66,4 @@ class LearnerRecipe:
         enable_plugin(self.config)
         for path in self.episodes:
             episode = read_episode(path, weights=False)
-            learner.remember(episode.rows, episode.metadata.taps)
+            learner.remember(episode.rows, episode.metadata.setup.channels)

@@ -13,6 +13,7 @@ from airfoil_rl.errors import AirfoilError, FlowError, StorageError
 from airfoil_rl.runtime.episode_runner import EpisodeRunner, derive_seed, flow_needed_s, open_runner
 from airfoil_rl.runtime.operator import Operator
 from airfoil_rl.runtime.status import EpisodeSummary
+from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
@@ -70,7 +71,7 @@ def follow(
     runner: EpisodeRunner, steps: Sequence[Step], tracker: BestPolicyTracker, explored_s: float
 ) -> TrainResult:
     config, run, status = runner.config, runner.run, runner.status
-    taps = config.rig.tap_positions
+    channels = runner.setup.channels
     policy = runner.checkpoint()
     first_version, idle_s = policy.version, 0.0
     last_exploring = max((at for at, step in enumerate(steps) if step.kind == "train"), default=-1)
@@ -83,10 +84,12 @@ def follow(
         if step.flow != status.flow:
             runner.move_to(step.flow)
         if step.kind == "test":
-            test = runner.run_episode(PolicyController(policy, taps), "test", explored_s=explored_s)
+            test = runner.run_episode(
+                PolicyController(policy, channels), "test", explored_s=explored_s
+            )
             if test.metrics.mean_reward is None:
                 # Now that the episode is saved, a plug-in that failed on it may end the run.
-                rewards(test.rows, taps, config.reward)
+                rewards(test.rows, channels, config.reward)
             if tracker.enter(test):
                 save_policy(run.best_policy_path, policy, config)
         else:
@@ -94,7 +97,7 @@ def follow(
             explorer: Controller = (
                 Excitation(config.task, seed)
                 if config.training.excite
-                else ExploringController(policy, taps, config.agent, explored_s, seed)
+                else ExploringController(policy, channels, config.agent, explored_s, seed)
             )
             episode = runner.run_episode(explorer, "train", learn=True, explored_s=explored_s)
             explored_s += episode.duration_s
@@ -104,7 +107,7 @@ def follow(
             is_overdue = idle_s >= config.agent.warm_up_s + LONGEST_IDLE_LEARNER_S
             ends_untrained = at == last_exploring and not policy.version
             if ends_untrained or (is_overdue and policy.version == first_version):
-                raise AirfoilError(_why_no_update(episode, idle_s))
+                raise AirfoilError(_why_no_update(config, episode, idle_s))
     if not tracker.best_policy:
         last = status.episodes[-1].metrics.problem if status.episodes else None
         raise AirfoilError(f"No test of this run has a score. The last one was {last}.")
@@ -118,10 +121,9 @@ def follow(
     )
 
 
-def _why_no_update(episode: Episode, explored_s: float) -> str:
-    config = episode.metadata.config
+def _why_no_update(config: Config, episode: Episode, explored_s: float) -> str:
     cause = (
-        advice.invalid_ticks(episode.active, config)
+        advice.invalid_ticks(episode.active, config.channels)
         if episode.metrics.invalid_ticks and explored_s > config.agent.warm_up_s
         else "Lower agent.warm_up_s, or raise agent.updates_per_s or training.episodes."
     )

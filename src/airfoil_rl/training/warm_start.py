@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
 from airfoil_rl.errors import ConfigError, StorageError
 from airfoil_rl.logs.episode_choice import in_wind, nothing_usable, why_log_does_not_fit
 from airfoil_rl.logs.replay import trusted_logs
@@ -124,12 +122,12 @@ def _fitting_logs(run: Path | str, config: Config, borrowed: WarmStart) -> Itera
     read_s = borrowed.duration_s
     for each in trusted_logs(run, borrowed.notes.append):
         episode, metadata = each.episode, each.episode.metadata
-        if not in_wind(episode.active):
+        if not in_wind(episode):
             continue
         if reason := _why_unfit(episode, config):
             raise ConfigError(f"Cannot learn from {each.path}: {reason}")
         # A plug-in that cannot score these logs should fail now.
-        rewards(episode.rows, metadata.taps, config.reward)
+        rewards(episode.rows, metadata.setup.channels, config.reward)
         if (read_s := read_s + episode.duration_s) > MOST_S:
             raise ConfigError(f"The logs hold over {MOST_S:,} s of flow; give fewer")
         yield _Log(
@@ -137,19 +135,25 @@ def _fitting_logs(run: Path | str, config: Config, borrowed: WarmStart) -> Itera
             episode.identity,
             metadata.flow,
             episode.duration_s,
-            metadata.config.rig.simulated,
+            metadata.setup.simulated,
         )
 
 
 def _why_unfit(episode: Episode, config: Config) -> str | None:
-    most_volts = float(episode.active["volts"].max(initial=0))
-    if most_volts > np.float32(config.limits.max_volts):
-        return (
-            f"its commands reach {most_volts:.3g} V, "
-            f"and limits.max_volts is {config.limits.max_volts:g}"
-        )
-    taps = (*config.observation.taps, config.reward.tap)
-    return why_log_does_not_fit(episode.metadata, config.loop.rate_hz, taps)
+    task, channels = config.task, config.channels
+    names = (*task.observation.names, *task.reward.names)
+    signals = [channels.signals[channels.columns[name]] for name in names]
+    if reason := why_log_does_not_fit(episode.metadata, task.rate_hz, signals, task.actuators):
+        return reason
+    for actuator, commands in zip(task.actuators, episode.active["command"].T, strict=True):
+        beyond = commands[commands != commands.clip(actuator.min, actuator.max)]
+        if len(beyond):
+            limit = "limits.max_volts" if channels.is_one_valve else f"the range of {actuator.name}"
+            return (
+                f"its commands reach {max(beyond, key=abs):.3g} {actuator.unit}, beyond {limit} "
+                f"({actuator.min:g} to {actuator.max:g})"
+            )
+    return None
 
 
 def _is_trained_at(flow: Flow, config: Config) -> bool:

@@ -1,13 +1,19 @@
 """A rig that is a neural network fitted to logs. `identify` writes these settings."""
 
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
 from airfoil_rl.config.section import TapPositions
-from airfoil_rl.rig.settings import RigSection
+from airfoil_rl.rig.settings import Limits, RigSection
+from airfoil_rl.task.channels import Channels, Signal
 from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.remedies import Remedies
+
+if TYPE_CHECKING:
+    from airfoil_rl.rig.interface import Rig
+    from airfoil_rl.settings import Config
 
 
 class NeuralSettings(RigSection):
@@ -28,9 +34,18 @@ class NeuralSettings(RigSection):
     conditions: tuple[Flow, ...] = Field(min_length=1, max_length=200)
     """The logs' conditions. It runs at these angles and speeds, and between them."""
 
+    def channels(self, limits: Limits) -> Channels:
+        return Channels(signals=tuple(map(Signal.tap, self.taps)), actuators=(limits.valve(),))
+
+    def open(self, config: "Config", seed: int) -> "Rig":
+        from airfoil_rl.twin.neural_rig import NeuralRig
+
+        return NeuralRig(self, config.flow, config.loop.rate_hz, seed)
+
     @property
-    def tap_positions(self) -> tuple[float, ...]:
-        return self.taps
+    def remedies(self) -> Remedies:
+        remedy = "Check flow.aoa_deg, and the logs to which the twin in rig.weights was fitted."
+        return Remedies._make(remedy for _ in Remedies._fields)
 
     def flow_problem(self, flow: Flow) -> str | None:
         for key in ("aoa_deg", "speed_mps"):
@@ -40,7 +55,7 @@ class NeuralSettings(RigSection):
                 return f"the neural twin was fitted at {known}, and knows nothing of {flow}"
         return None
 
-    def volts_problem(self, max_volts: float) -> str | None:
-        if max_volts > self.max_volts:
-            return f"the neural twin knows nothing above {self.max_volts:g} V"
+    def limits_problem(self, limits: Limits) -> tuple[str, str] | None:
+        if limits.max_volts > self.max_volts:
+            return "limits.max_volts", f"the neural twin knows nothing above {self.max_volts:g} V"
         return None

@@ -105,4 +105,4 @@ def _prepare(
         return baseline_controller(wanted, settings), settings, None
     found = find_policy(wanted)
     settings = found.settings(config, overrides)
-    return PolicyController(found.policy, settings.rig.tap_positions), settings, found.run
+    return PolicyController(found.policy, settings.channels), settings, found.run

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Literal, TypeVar
 
@@ -130,21 +130,28 @@ class HardwareRig(Rig):
             return Reading(pressure_pa[:-1], float(pressure_pa[-1]), temperature_c, problem)
         return Reading(pressure_pa, None, temperature_c, problem)
 
-    def write(self, volts: float) -> None:
+    def write(self, commands: Sequence[float]) -> None:
+        (volts,) = commands
         with naming(self._valve):
             if not 0 <= volts <= self._top_volts:
                 raise DeviceError(f"the command {volts:g} V is out of range, and was not sent")
             self._valve.write(float(volts))
 
-    def confirm_shut(self) -> None:
+    def confirm_safe(self) -> None:
         """Just after a write of 0 V, ask once for evidence of it; else raise DeviceError."""
         confirm_shut(self._valve)
 
-    def shut(self) -> None:
+    def make_safe(self) -> None:
         shut_for_sure(self._valve)
 
     def close(self) -> None:
         self._drivers.close()
+
+    def quick_checks(self) -> list[str]:
+        findings = self.inspect()
+        if errors := [finding.text for finding in findings if finding.severity == "error"]:
+            raise RigError("\n".join(errors))
+        return [finding.text for finding in findings if finding.severity == "warning"]
 
     def inspect(self) -> list[Finding]:
         """What only the drivers know: the time on the wire, power-on values and watchdogs."""
@@ -170,7 +177,7 @@ class HardwareRig(Rig):
         is_shut = False
         try:
             self._valve = self._drivers.valve(self._settings.valve)
-            self.valve_name = self._valve.name
+            self.outputs_name = self._valve.name
             retry(lambda: shut_once(self._valve), until)
             is_shut = True
             retry(lambda: self._start(self._valve), until)

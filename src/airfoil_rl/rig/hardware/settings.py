@@ -1,16 +1,25 @@
 """Settings of a rig of real devices."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
 from airfoil_rl.config.section import key_error
 from airfoil_rl.rig.hardware.actuator_settings import ModbusValve, ValveSettings
 from airfoil_rl.rig.hardware.links import RtuLink, canonical_path
+from airfoil_rl.rig.hardware.misreading import misreading
 from airfoil_rl.rig.hardware.plugin_settings import Plugin
+from airfoil_rl.rig.hardware.remedies import remedies
 from airfoil_rl.rig.hardware.sensor_settings import SensorSettings
-from airfoil_rl.rig.settings import RigSection
+from airfoil_rl.rig.settings import Limits, RigSection
+from airfoil_rl.task.channels import Channels, Signal
+from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.remedies import Remedies
+
+if TYPE_CHECKING:
+    from airfoil_rl.rig.interface import Rig
+    from airfoil_rl.settings import Config
 
 
 class HardwareSettings(RigSection):
@@ -33,6 +42,26 @@ class HardwareSettings(RigSection):
     @property
     def tap_positions(self) -> tuple[float, ...]:
         return tuple(tap.x_over_c for tap in self.sensors.taps)
+
+    def channels(self, limits: Limits) -> Channels:
+        signals = tuple(map(Signal.tap, self.tap_positions))
+        return Channels(signals=signals, actuators=(limits.valve(),))
+
+    def open(self, config: "Config", seed: int) -> "Rig":
+        from airfoil_rl.rig.hardware.rig import HardwareRig
+
+        return HardwareRig(self, config.loop.rate_hz)
+
+    @property
+    def remedies(self) -> Remedies:
+        return remedies(self.sensors, self.valve)
+
+    def misreading(self, x_over_c: float | None, cp: float, flow: Flow) -> str:
+        return misreading(self.sensors, x_over_c, cp, flow)
+
+    def limits_problem(self, limits: Limits) -> tuple[str, str] | None:
+        problem = self.volts_problem(limits.max_volts)
+        return ("limits.max_volts", problem) if problem else None
 
     @property
     def has_pitot(self) -> bool:

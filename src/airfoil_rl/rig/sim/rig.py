@@ -1,5 +1,7 @@
 """The simulated tunnel as a rig, on the loop's own ticks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from airfoil_rl.rig.interface import Reading, Rig
@@ -18,18 +20,18 @@ class SimRig(Rig):
     ) -> None:
         self.tunnel = Tunnel(settings, wing, flow, seed)
         self._tick_s = 1 / rate_hz
-        self._volts = 0.0
+        self._volts: Sequence[float] = [0.0] * len(self.tunnel.sections)
 
     def read(self) -> Reading:
-        return Reading(self.tunnel.read_pa())
+        return Reading(np.array([*self.tunnel.read_pa().tolist(), self.tunnel.lift_n()]))
 
-    def write(self, volts: float) -> None:
-        self._volts = volts
-        self.tunnel.advance(volts, self._tick_s)
+    def write(self, commands: Sequence[float]) -> None:
+        self._volts = commands
+        self.tunnel.advance(commands, self._tick_s)
 
-    def shut(self) -> None:
-        self._volts = 0.0
-        self.tunnel.advance(0.0, 0.0)
+    def make_safe(self) -> None:
+        self._volts = [0.0] * len(self._volts)
+        self.tunnel.advance(self._volts, 0.0)
 
     def set_flow(self, flow: Flow) -> None:
         self.tunnel.set_flow(flow)

@@ -45,7 +45,7 @@ class Taps:
 
     def set_flow(self, wing: Wing, flow: Flow) -> None:
         self._taps = [self._tap(x_over_c, wing, flow) for x_over_c in self._settings.taps]
-        length = max(tap.delay_steps for tap in self._taps) + 2
+        length = max((tap.delay_steps for tap in self._taps), default=0) + 2
         padded = [*self._history, *[self._history[-1]] * length]
         self._history = deque(padded[:length], maxlen=length)
 

@@ -4,18 +4,44 @@ A name ending in `_chords` is a time in units of c/U, in which the wind travels 
 """
 
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from airfoil_rl.config.section import ChordPosition, Section, TapPositions, key_error
-from airfoil_rl.rig.settings import RigSection
+from airfoil_rl.rig.settings import Limits, RigSection
+from airfoil_rl.task.channels import MAX_ACTUATORS, VALVE, Channels, Name, Signal
 from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.remedies import Remedies
 
+if TYPE_CHECKING:
+    from airfoil_rl.rig.interface import Rig
+    from airfoil_rl.settings import Config
+
+LIFT = Signal(name="lift", unit="N")
 AOA_RANGE_DEG = (0, 20)
 SPEED_RANGE_MPS = (5, 20)
 
 Cp = Annotated[float, Field(ge=-20, le=1)]
+
+_SENSORS = "rig.sensors (offset_pa, drift_pa, noise_pa, resolution_pa)"
+_PRESSURES = f"Check {_SENSORS} and rig.surface."
+_REMEDIES = Remedies(
+    bad_samples=_PRESSURES,
+    wrong_sign=_PRESSURES,
+    wrong_size=_PRESSURES,
+    wrong_order=_PRESSURES,
+    no_wind=f"Check flow.aoa_deg, {_SENSORS} and rig.surface.",
+    dead_tap=_PRESSURES,
+    weak_tap=_PRESSURES,
+    smooth_tap="Check rig.sensors.resolution_pa and rig.shedding.",
+    not_stalled="Raise flow.aoa_deg, or lower rig.stall.angle_deg.",
+    attached_anyway="If this goes on, raise flow.aoa_deg, or lower rig.stall.angle_deg.",
+    no_jet="Check rig.valve (full_jet_mps, dead_band_volts) and limits.max_volts.",
+    weak_jet="Raise rig.valve.full_jet_mps or the gains in rig.blowing, or lower flow.aoa_deg.",
+    slow_answer="Lower rig.sensors.delay_s, rig.sensors.lag_s or rig.valve.lag_s",
+    not_still=f"The simulated wind is off, so check {_SENSORS}.",
+)
 
 
 class SimValve(Section):
@@ -142,23 +168,71 @@ class SimSensors(Section):
     """One count of the converter; 0 for no rounding."""
 
 
+class SimLift(Section):
+    """The wing's lift, which the signal `lift` gives in N."""
+
+    span_m: float = Field(0.4, gt=0, le=100)
+    """The wing's span."""
+    slope_per_deg: float = Field(0.085, ge=0, le=1)
+    """Lift coefficient of attached flow, per degree of the angle."""
+    stall_loss: float = Field(0.45, ge=0, le=1)
+    """The share of that which fully separated flow loses."""
+    noise_n: float = Field(0.02, ge=0, le=100)
+    """Standard deviation of the load cell's white noise."""
+
+
+class SimSection(Section):
+    """One part of the span, with a valve of its own."""
+
+    name: Name
+    """The name of its valve."""
+    width: float = Field(1, gt=0, le=1000)
+    """Its part of the span, relative to the other sections."""
+    twist_deg: float = Field(0, ge=-20, le=20)
+    """Added to the wing's angle here."""
+    jet_share: float = Field(1, ge=0, le=10)
+    """How much of the jet's speed acts on the flow; 0 for a blocked slot."""
+
+
 class SimSettings(RigSection):
     """A reduced-order model of the paper's wing, valve and sensors."""
 
     kind: Literal["sim"] = "sim"
     """Selects the simulated tunnel."""
     taps: TapPositions = (0.2, 0.3, 0.4, 0.5, 0.8, 0.9)
-    """Chord positions (x/c) of the pressure taps."""
+    """Chord positions (x/c) of the pressure taps, which lie on the first section."""
+    sections: tuple[SimSection, ...] = Field((), max_length=MAX_ACTUATORS)
+    """Parts of the span that stall by themselves. By default there is one, with one valve."""
     valve: SimValve = Field(default_factory=SimValve)
     stall: SimStall = Field(default_factory=SimStall)
     blowing: SimBlowing = Field(default_factory=SimBlowing)
     shedding: SimShedding = Field(default_factory=SimShedding)
     surface: SimSurface = Field(default_factory=SimSurface)
     sensors: SimSensors = Field(default_factory=SimSensors)
+    lift: SimLift = Field(default_factory=SimLift)
 
     @property
-    def tap_positions(self) -> tuple[float, ...]:
-        return self.taps
+    def wing_sections(self) -> tuple[SimSection, ...]:
+        return self.sections or (SimSection(name=VALVE),)
+
+    def channels(self, limits: Limits) -> Channels:
+        return Channels(
+            signals=(*map(Signal.tap, self.taps), LIFT),
+            actuators=tuple(limits.valve(section.name) for section in self.wing_sections),
+        )
+
+    def open(self, config: "Config", seed: int) -> "Rig":
+        from airfoil_rl.rig.sim.rig import SimRig
+
+        return SimRig(self, config.wing, config.flow, config.loop.rate_hz, seed)
+
+    @property
+    def zeroed_signals(self) -> tuple[str, ...]:
+        return (LIFT.name,)
+
+    @property
+    def remedies(self) -> Remedies:
+        return _REMEDIES
 
     def flow_problem(self, flow: Flow) -> str | None:
         (low_deg, high_deg), (low_mps, high_mps) = AOA_RANGE_DEG, SPEED_RANGE_MPS
@@ -174,6 +248,7 @@ class SimSettings(RigSection):
         silenced = {
             "stall": ("gust_deg",),
             "shedding": ("attached_cp", "stalled_cp"),
+            "lift": ("noise_n",),
             "sensors": ("noise_pa", "offset_pa", "drift_pa", "resolution_pa"),
         }
         return self.model_copy(

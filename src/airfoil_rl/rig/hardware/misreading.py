@@ -3,9 +3,8 @@
 import math
 
 from airfoil_rl.rig.hardware.part_numbers import PA_PER_INH2O
-from airfoil_rl.rig.hardware.sensor_settings import ModbusSensors
-from airfoil_rl.rig.hardware.settings import HardwareSettings
-from airfoil_rl.settings import Config
+from airfoil_rl.rig.hardware.sensor_settings import ModbusSensors, SensorSettings
+from airfoil_rl.task.flow import Flow
 
 # With the valve shut: the usual size of Cp, and the factor by which a true one may differ.
 TAP_CP, PITOT_CP = (0.6, 2.6), (1.0, 1.35)
@@ -13,9 +12,8 @@ PA_PER_UNIT = {"mbar": 100, "inH2O": PA_PER_INH2O, "kPa": 1000, "psi": 6894.76}
 FACTORS = (10, *PA_PER_UNIT.values(), 0.1, 0.01, 0.001)
 
 
-def misreading(x_over_c: float | None, cp: float, config: Config) -> str:
+def misreading(sensors: SensorSettings, x_over_c: float | None, cp: float, flow: Flow) -> str:
     """A sentence with the change that would make this Cp usual, if any. None is the pitot."""
-    sensors = config.rig.sensors if isinstance(config.rig, HardwareSettings) else None
     if not (isinstance(sensors, ModbusSensors) and cp and math.isfinite(cp)):
         return ""
     usual_cp, leeway = PITOT_CP if x_over_c is None else TAP_CP
@@ -25,7 +23,7 @@ def misreading(x_over_c: float | None, cp: float, config: Config) -> str:
 
     if misfit(cp) < 1:
         return ""
-    for other_cp, change in _other_formats(sensors, x_over_c, cp, config.flow.q_pa):
+    for other_cp, change in _other_formats(sensors, x_over_c, cp, flow.q_pa):
         if misfit(other_cp) < 1:
             return f"It would be Cp {other_cp:+.2f} with {change} in rig.sensors."
     factors = sorted(FACTORS, key=lambda factor: misfit(cp * factor))

@@ -1,0 +1,102 @@
+"""Tells a sensor that has stopped from one that is only quiet or coarse."""
+
+import math
+from collections.abc import Sequence
+
+from airfoil_rl.errors import FlowError
+from airfoil_rl.rig.faults import FEWEST_FAULTY_TICKS
+from airfoil_rl.settings import Config
+
+QUIET_PATIENCE = 25
+"""How many times longer than `limits.frozen_s` a quiet tap may stand still."""
+ROUNDING = 1e-4
+JITTER_TICKS = 20
+JITTER_MOST_COUNTS = 3
+QUIET_JITTER = 0.45
+"""A last digit that flickers now and then stays under this; noise of one count gives about 1."""
+
+
+class _Input:
+    """How one input has been moving, and for how long it has not."""
+
+    def __init__(self, name: str, long_ticks: float, *, may_rest: bool = False) -> None:
+        """One that `may_rest`, such as an angle, is frozen only if it stops dead out of noise."""
+        self.name, self.may_rest = name, may_rest
+        self.repeats = self._repeats_since_acting = 0
+        self.changed_tick = -1
+        """When it last moved."""
+        self._long_ticks = long_ticks
+        self._has_rested = False
+        """Whether it has ever stood still for long, and then moved again."""
+        self._last: float | None = None
+        self._step = 0.0
+        self._count = math.inf
+        """The finest step so far."""
+        self._jitter = 0.0
+        """Recent changes of direction per tick, each weighed by its size in counts."""
+        self._crept = False
+
+    def record(self, tick: int, value: float, acting: bool) -> None:
+        step = 0.0 if self._last is None else value - self._last
+        self._last = value
+        self._jitter *= 1 - 1 / JITTER_TICKS
+        if not step:
+            self.repeats += 1
+            self._repeats_since_acting += acting or self._repeats_since_acting > 0
+            return
+        self._count = max(min(self._count, abs(step)), ROUNDING)
+        counts = round(abs(step) / self._count)
+        if step * self._step < 0:
+            self._jitter += min(counts, JITTER_MOST_COUNTS) / JITTER_TICKS
+        self._has_rested |= self.repeats >= self._long_ticks
+        is_quiet = self._has_rested or self._jitter < QUIET_JITTER
+        self._crept = is_quiet and (counts <= 1 or self.may_rest)
+        self._step, self.repeats, self.changed_tick = step, 0, tick
+
+    @property
+    def unexplained_repeats(self) -> int:
+        """Leaves out those that a steady flow explains, in a tap that shows no noise."""
+        if not self._step:
+            return self._repeats_since_acting
+        return 0 if self._crept else self.repeats
+
+
+class FrozenInputs:
+    """A tap that stops dead is frozen. One that creeps to a halt may only be coarse or quiet."""
+
+    def __init__(self, config: Config, sensors_name: str) -> None:
+        frozen_s = None if config.rig.kind != "hardware" else config.limits.frozen_s
+        self._most_ticks = (
+            max(FEWEST_FAULTY_TICKS, config.loop.ticks(frozen_s)) if frozen_s else math.inf
+        )
+        self._rate_hz = config.loop.rate_hz
+        self._sensors_name = sensors_name
+        rewarded, long_ticks = config.reward.names, self._most_ticks / 2
+        self._inputs = [
+            _Input(each.title, long_ticks, may_rest=not (each.is_tap or each.name in rewarded))
+            for each in config.channels.signals
+        ]
+        self._pitot = _Input("the pitot", long_ticks)
+
+    def record(
+        self, tick: int, readings: Sequence[float], pitot_pa: float | None, acting: bool
+    ) -> None:
+        if math.isinf(self._most_ticks):
+            return
+        for each, value in zip(self._inputs, readings, strict=True):
+            each.record(tick, value, acting and not each.may_rest)
+            if each.repeats:
+                self._judge(each)
+        if pitot_pa is not None:
+            # Blowing gives a pitot no reason to move.
+            self._pitot.record(tick, pitot_pa, acting=False)
+            self._judge(self._pitot)
+
+    def _judge(self, each: _Input) -> None:
+        long_repeats = 0 if each.may_rest else each.repeats / QUIET_PATIENCE
+        if max(each.unexplained_repeats, long_repeats) >= self._most_ticks:
+            raise FlowError(
+                f"{self._sensors_name}: {each.name} is frozen, or clipped at the end of its range "
+                f"(for {each.repeats / self._rate_hz:g} s)",
+                each.changed_tick + 1,
+            )

@@ -1,0 +1,49 @@
+"""All that is needed to understand a run's rows. Every episode stores it."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from airfoil_rl.config.section import Section
+from airfoil_rl.task.channels import Channels
+from airfoil_rl.task.flow import Wing
+from airfoil_rl.task.settings import Task
+
+
+class Setup(Section):
+    """Unlike the config, this is part of the file format: a change needs a migration."""
+
+    channels: Channels
+    task: Task
+    wing: Wing
+    rig_kind: str = Field(max_length=40)
+    simulated: bool
+    seed: int
+    zero_max_drift_c: float | None = None
+
+    @model_validator(mode="after")
+    def _has_what_its_task_needs(self) -> Self:
+        names = (*self.task.observation.names, *self.task.reward.names)
+        for problem in filter(None, map(self.channels.lacks, names)):
+            raise ValueError(f"its rig has {problem}")
+        if len(self.task.actuators) != len(self.channels.actuators):
+            raise ValueError("its task and its rig have different actuators")
+        return self
+
+    @property
+    def rate_hz(self) -> float:
+        return self.task.rate_hz
+
+    @property
+    def has_devices(self) -> bool:
+        """True for emulated ones too."""
+        return self.rig_kind == "hardware"
+
+    @property
+    def scored_column(self) -> int | None:
+        """Of the tap that tells attached flow from separated; None if the task has none."""
+        name = self.task.reward.scored_tap
+        return None if name is None else self.channels.columns[name]
+
+    def ticks(self, duration_s: float) -> int:
+        return round(duration_s * self.rate_hz)
