@@ -14,7 +14,7 @@ STRONGEST_SUCTION_CP = 2
 
 def stand_in(config: Config, protocol: Protocol, pitot: bool = False) -> HardwareSettings:
     """Over `rtu`, only the valve is on the serial link: at 100 Hz it has room for no more."""
-    taps = config.rig.tap_positions
+    taps = config.channels.taps
     if len(taps) + pitot > (most := 24 if protocol == "bridge" else MAX_TAPS):
         raise ConfigError(f"At most {most} sensors can be emulated over {protocol}")
     count = len(taps) + pitot

@@ -62,7 +62,7 @@ class EmulatedTunnel:
             if time.monotonic() - self._now_s + sum(s for _, s in self._held) >= if_behind_s:
                 self._hold_until_now()
                 for volts, duration_s in self._held:
-                    self._tunnel.advance(volts, min(duration_s, LONGEST_CATCH_UP_S))
+                    self._tunnel.advance([volts], min(duration_s, LONGEST_CATCH_UP_S))
                 self._held.clear()
 
     def set_flow(self, flow: Flow) -> None:
