@@ -18,7 +18,7 @@ from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.training.warm_start import borrow
-from airfoil_rl.twin.logs import gather
+from airfoil_rl.twin.gathering import gather
 
 RELEASED = Path(__file__).parents[1] / "formats/version-1/run"
 BRIEF = {"training.episodes": 1, "loop.episode_s": 1.5, "agent.updates_per_s": 40}

@@ -17,7 +17,7 @@ from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.training.history import History
 from airfoil_rl.training.warm_start import borrow
-from airfoil_rl.twin.logs import gather
+from airfoil_rl.twin.gathering import gather
 
 VALUES = [
     *("", "text", "[]", "{}", "[1]", "null", '[{"time_s": "x"}]', '{"version": []}'),

@@ -6,9 +6,9 @@ from support.twin_logs import TWO_TAP_HARDWARE, config_with, excitation, write_r
 
 from airfoil_rl import AirfoilError
 from airfoil_rl.rig.opening import open_rig
+from airfoil_rl.twin.gathering import MOST_S, gather
 from airfoil_rl.twin.identify import identify
 from airfoil_rl.twin.judging import judge
-from airfoil_rl.twin.logs import MOST_S, gather
 
 
 def test_whole_episodes_are_held_out(tmp_path):

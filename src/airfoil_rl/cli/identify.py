@@ -75,10 +75,10 @@ def _print_scores(result: "Identification") -> None:
 
     typer.echo("\nFree run on the held-out logs, from the commands alone:")
     print_table(result.as_dicts(), _FREE_RUN_COLUMNS)
-    reward = result.logs.task.reward
+    logs = result.logs
     typer.echo(
-        f"\nForecasts of separation (Cp at x/c {reward.tap:g} at or below "
-        f"{reward.threshold_cp:g}) on the held-out logs:"
+        f"\nForecasts of separation (Cp at x/c {logs.tap:g} at or below "
+        f"{logs.threshold_cp:g}) on the held-out logs:"
     )
     print_table(
         [

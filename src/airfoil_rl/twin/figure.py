@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from airfoil_rl.analysis.figures import COLOURS, INK, MUTED, add_legend, house_style, new_figure
-from airfoil_rl.task.settings import Task
+from airfoil_rl.twin.records import Logs
 from airfoil_rl.twin.verification import Verification
 
 SHOWN_S = 8
@@ -21,7 +21,7 @@ class TwinTrace(NamedTuple):
 
 @house_style()
 def twin_figure(
-    task: Task,
+    logs: Logs,
     title: str,
     simulated_logs: bool,
     volts: NDArray[np.float64],
@@ -30,16 +30,16 @@ def twin_figure(
     forecasts: Mapping[float, tuple[Verification, Verification]],
 ) -> Figure:
     """`forecasts` has, by lead time, the chosen twin's scores and those of no change."""
-    shown = slice(round(SHOWN_S * task.rate_hz))
-    time_s = np.arange(len(cp))[shown] / task.rate_hz
+    shown = slice(round(SHOWN_S * logs.task.rate_hz))
+    time_s = np.arange(len(cp))[shown] / logs.task.rate_hz
     figure = new_figure(title, 3.8, [simulated_logs, True])
     axes = figure.subplot_mosaic("cr;vr", width_ratios=(3, 1), height_ratios=(3, 1))
     axes["c"].plot(time_s, cp[shown], color=MUTED, linewidth=0.8, label="logged")
     for (model, free_cp), colour in zip(twins, COLOURS, strict=False):
         label = f"{model} twin, free run"
         axes["c"].plot(time_s, free_cp[shown], color=colour, linewidth=0.9, label=label)
-    axes["c"].axhline(task.reward.threshold_cp, color=INK, linestyle="--", linewidth=0.8)
-    axes["c"].set_ylabel(f"Cp at x/c {task.reward.tap:g}")
+    axes["c"].axhline(logs.threshold_cp, color=INK, linestyle="--", linewidth=0.8)
+    axes["c"].set_ylabel(f"Cp at x/c {logs.tap:g}")
     add_legend(figure, [axes["c"]])
     axes["v"].sharex(axes["c"])
     axes["v"].step(time_s, volts[shown], where="post", color=INK, linewidth=0.6)

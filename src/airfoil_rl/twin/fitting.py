@@ -87,7 +87,7 @@ def _neural(logs: Logs, seed: int, path: Path) -> Twin:
         sha256=hashlib.sha256(weights).hexdigest(),
         taps=logs.taps,
         rate_hz=logs.task.rate_hz,
-        max_volts=logs.task.max_volts,
+        max_volts=logs.max_volts,
         conditions=tuple(record.flow for record in logs.records),
     )
     judgement = judge(logs, free_runs)

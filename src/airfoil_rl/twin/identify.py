@@ -12,11 +12,12 @@ from airfoil_rl.errors import AirfoilError, ConfigError
 from airfoil_rl.settings import Config, Training
 from airfoil_rl.storage.new_files import check_new, write_new
 from airfoil_rl.task.reward_plugin import without_plugin
+from airfoil_rl.task.setup import Setup
 from airfoil_rl.twin.choice import ModelChoice
-from airfoil_rl.twin.excitation import weakness
 from airfoil_rl.twin.fitting import Twin, fit_twins
-from airfoil_rl.twin.logs import gather
+from airfoil_rl.twin.gathering import gather
 from airfoil_rl.twin.records import Logs
+from airfoil_rl.twin.sufficiency import weakness
 
 LEAST_EXPLAINED = 0.5
 NEURAL_LEAD = 0.03
@@ -67,7 +68,7 @@ def identify(
     check_new([out] if model == "physical" else [out, weights_path])
     paths = _distinct([runs] if isinstance(runs, str | Path) else runs)
     gathered = gather(paths)
-    logs, simulated = gathered.logs, gathered.config.rig.simulated
+    logs, simulated = gathered.logs, gathered.metadata.setup.simulated
     source = f"{'SIMULATED' if simulated else 'measured'} logs"
     for line in (f"Read {', '.join(map(str, paths))}: {source}, {logs}.", *gathered.notes):
         say(line)
@@ -91,10 +92,11 @@ def identify(
         + "".join(f"# Logs: {str(path)!r}\n" for path in paths)
         + f"# Held-out error in free run: {chosen.judgement.rms_error_cp:.3f} Cp (rms).\n"
     )
-    logged = without_plugin(gathered.config)
-    if logged != gathered.config:
+    recorded = gathered.metadata.config or Config()
+    logged = without_plugin(recorded)
+    if logged != recorded:
         say("Logs never bring code, so the twin has the discrete reward in place of their plug-in.")
-    text = heading + dump_config(_twin_config(logged, chosen, logs))
+    text = heading + dump_config(_twin_config(logged, gathered.metadata.setup, chosen, logs))
     files = {weights_path: chosen.weights} if chosen.weights else {}
     write_new(files | {out: text.encode()})
     return Identification(out, chosen, reason, twins, logs, simulated)
@@ -112,7 +114,7 @@ def plot_twins(result: Identification, path: Path | str) -> None:
     record = logs.records[index]
     forecasts = result.chosen.judgement.forecasts
     figure = twin_figure(
-        logs.task,
+        logs,
         f"Held-out {'simulated' if result.simulated_logs else 'measured'} logs at {record.flow}",
         result.simulated_logs,
         record.volts[record.held_out],
@@ -145,13 +147,27 @@ def _choose(twins: list[Twin], asked: ModelChoice) -> tuple[Twin, str]:
     )
 
 
-def _twin_config(logged: Config, twin: Twin, logs: Logs) -> Config:
+def _twin_config(logged: Config, setup: Setup, twin: Twin, logs: Logs) -> Config:
     """The logs' config on the twin, at conditions that were logged, with the usual schedule."""
     flows = [record.flow for record in logs.records]
     flow = logged.flow if logged.flow in flows else flows[0]
     conditions = [each for each in logged.training.conditions if each.applied_to(flow) in flows]
     episodes = max(Training().episodes, len(conditions))
     training = Training(conditions=tuple(conditions), episodes=episodes)
-    return Config.model_validate(
-        dict(logged) | {"flow": flow, "training": training, "rig": twin.rig}
-    )
+    (valve,), task = setup.channels.actuators, setup.task
+    limits = {
+        "max_volts": valve.max,
+        "slew_volts_per_s": valve.slew_per_s,
+        "full_command_s": valve.full_command_s,
+    }
+    changes = {
+        "flow": flow,
+        "wing": setup.wing,
+        "observation": task.observation,
+        "reward": logged.reward if task.reward.kind == "plugin" else task.reward,
+        "loop": logged.loop.model_copy(update={"rate_hz": task.rate_hz}),
+        "limits": logged.limits.model_copy(update=limits),
+        "training": training,
+        "rig": twin.rig,
+    }
+    return Config.model_validate(dict(logged) | changes)

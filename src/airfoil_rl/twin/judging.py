@@ -39,7 +39,7 @@ def judge(logs: Logs, free_runs: Sequence[Array]) -> Judgement:
     variance = cp[fitted | held_out].var(axis=0).clip(1e-12)
     observed, free = cp[:, logs.reward_column], free[:, logs.reward_column]
     error = observed - free
-    levels = logs.task.reward.threshold_cp, np.percentile(observed[fitted], STALLED_PERCENTILE)
+    levels = logs.threshold_cp, np.percentile(observed[fitted], STALLED_PERCENTILE)
 
     forecasts = []
     for lead in sorted({max(1, round(lead_s * logs.task.rate_hz)) for lead_s in LEADS_S}):

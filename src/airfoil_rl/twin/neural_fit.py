@@ -97,7 +97,7 @@ def fit_neural(logs: Logs, seed: int) -> tuple[NeuralModel, list[Array]]:
 def _free_run(model: NeuralModel, logs: Logs, record: Record) -> Array:
     """Cp at every tap, from the commands alone and without noise."""
     run, cp = FreeRun(model, record.flow), np.empty_like(record.cp)
-    for tick, share in enumerate((record.volts / logs.task.max_volts).tolist()):
+    for tick, share in enumerate((record.volts / logs.max_volts).tolist()):
         cp[tick] = run.cp
         run.advance(share)
     return cp
@@ -141,7 +141,7 @@ def _rate(done: float) -> float:
 def _drive(model: NeuralModel, logs: Logs, record: Record) -> Array:
     """For each tick, what the model knows of the commands before it, and the condition."""
     step = model.step_ticks
-    shares = np.pad(record.volts[:-1] / logs.task.max_volts, (COMMAND_STEPS * step, 0))
+    shares = np.pad(record.volts[:-1] / logs.max_volts, (COMMAND_STEPS * step, 0))
     step_means = sliding_window_view(shares, step).mean(axis=1)
     windows = sliding_window_view(step_means, (COMMAND_STEPS - 1) * step + 1)[:, ::step]
     condition = np.tile(flow_inputs(record.flow, model.flow_centre), (len(windows), 1))

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -32,14 +33,14 @@ class NeuralRig(Rig):
         cp = self._run.cp
         return Reading(self._q_pa * (cp + self._model.deviations_cp(cp) * self._noise[0]))
 
-    def write(self, volts: float) -> None:
-        self._volts = volts
-        self._run.advance(volts / self._max_volts)
+    def write(self, commands: Sequence[float]) -> None:
+        (self._volts,) = commands
+        self._run.advance(self._volts / self._max_volts)
         kicks = self._model.noise_mixing @ self._rng.standard_normal(self._noise.shape[1])
         newest = self._model.noise_memory @ self._noise + kicks
         self._noise[1:], self._noise[0] = self._noise[:-1], newest
 
-    def shut(self) -> None:
+    def make_safe(self) -> None:
         self._volts = 0.0
 
     def set_flow(self, flow: Flow) -> None:
@@ -48,7 +49,7 @@ class NeuralRig(Rig):
 
     def skip(self, ticks: int) -> None:
         for _ in range(ticks):
-            self.write(self._volts)
+            self.write([self._volts])
 
 
 def read_model(settings: NeuralSettings) -> NeuralModel:

@@ -159,7 +159,7 @@ class _Problem:
         for parameter, share in zip(PARAMETERS, shares.tolist(), strict=True):
             changes.setdefault(parameter.section, {})[parameter.key] = parameter.value(share)
         valve, stall = changes["valve"], changes["stall"]
-        valve["full_volts"] *= self._logs.task.max_volts
+        valve["full_volts"] *= self._logs.max_volts
         valve["dead_band_volts"] *= valve["full_volts"]
         valve["hysteresis_volts"] *= valve["full_volts"]
         stall["angle_deg"] = max(0.0, stall["angle_deg"] + self._aoa_deg)

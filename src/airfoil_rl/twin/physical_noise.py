@@ -37,7 +37,7 @@ def _with_shedding(
     settings: SimSettings, logs: Logs, record: Record, residual: Array
 ) -> SimSettings:
     """Split the residual's variogram into white noise, an oscillation and slow change."""
-    flow, tap, rate_hz = record.flow, logs.task.reward.tap, logs.task.rate_hz
+    flow, tap, rate_hz = record.flow, logs.tap, logs.task.rate_hz
     separation = Response(record, logs.wing, rate_hz).separation(settings, [tap])[:, 0]
     spacing = max(1, round(LAG_CHORDS * logs.wing.chord_m / flow.speed_mps * rate_hz))
     lags = np.unique([1, *(spacing * np.arange(1, LAGS + 1))])
@@ -86,7 +86,7 @@ def _with_gusts(
     settings: SimSettings, logs: Logs, record: Record, residual: Array, rng: np.random.Generator
 ) -> SimSettings:
     """The gust that moves the model's Cp as far from its mean as the logs lie from it."""
-    tap, rate_hz = logs.task.reward.tap, logs.task.rate_hz
+    tap, rate_hz = logs.tap, logs.task.rate_hz
     window = max(1, round(SLOW_CHORDS * logs.wing.chord_m / record.flow.speed_mps * rate_hz))
 
     def slow_deviation(cp: Array) -> float:

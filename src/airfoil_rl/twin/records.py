@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from airfoil_rl.task.channels import tap_name
 from airfoil_rl.task.flow import Flow, Wing
 from airfoil_rl.task.settings import Task
 
@@ -36,13 +37,26 @@ class Logs:
     records: tuple[Record, ...]
 
     @property
+    def max_volts(self) -> float:
+        return self.task.actuators[0].max
+
+    @property
+    def tap(self) -> float:
+        """The scored one."""
+        return next(tap for tap in self.taps if tap_name(tap) == self.task.reward.scored_tap)
+
+    @property
+    def threshold_cp(self) -> float:
+        return self.task.threshold_cp or 0.0
+
+    @property
     def reward_column(self) -> int:
-        return self.taps.index(self.task.reward.tap)
+        return self.taps.index(self.tap)
 
     @property
     def task_columns(self) -> list[int]:
         """The taps that a policy sees or is scored on."""
-        wanted = {*self.task.observation.taps, self.task.reward.tap}
+        wanted = {*self.task.observation.taps, self.tap}
         return [column for column, tap in enumerate(self.taps) if tap in wanted]
 
     def __str__(self) -> str:

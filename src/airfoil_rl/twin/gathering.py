@@ -13,10 +13,11 @@ from airfoil_rl.errors import ConfigError
 from airfoil_rl.logs.episode_choice import in_wind, nothing_usable
 from airfoil_rl.logs.replay import trusted_logs
 from airfoil_rl.rig.settings import RigSection
-from airfoil_rl.settings import SETTLING_S, Config
-from airfoil_rl.storage.episode import Episode
+from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.task.flow import Flow, Wing
 from airfoil_rl.task.rows import Rows, usable
+from airfoil_rl.task.settings import SETTLING_S
+from airfoil_rl.task.setup import Setup
 from airfoil_rl.twin.records import Logs, Record
 
 MOST_S = 120
@@ -28,7 +29,7 @@ HOLD_OUT_EVERY = 5
 HELD_OUT_TAIL = 0.25
 
 
-class Setup(NamedTuple):
+class RigTraits(NamedTuple):
     """What episodes must share to be logs of one rig."""
 
     measured: bool
@@ -40,14 +41,13 @@ class Setup(NamedTuple):
     """Only ever compared, to keep two simulated rigs apart."""
 
     @classmethod
-    def of(cls, config: Config) -> "Setup":
-        rig, task = config.rig, config.task
-        model = None if rig.devices else rig
-        return cls(
-            not rig.simulated, task.rate_hz, task.max_volts, rig.tap_positions, config.wing, model
-        )
+    def of(cls, metadata: EpisodeMetadata) -> "RigTraits":
+        setup, config = metadata.setup, metadata.config
+        model = config.rig if config and not setup.has_devices else None
+        max_volts, taps = setup.channels.actuators[0].max, setup.channels.taps
+        return cls(not setup.simulated, setup.rate_hz, max_volts, taps, setup.wing, model)
 
-    def difference(self, other: "Setup") -> str:
+    def difference(self, other: "RigTraits") -> str:
         phrases = (
             "one is measured and the other simulated",
             f"{self.rate_hz:g} Hz against {other.rate_hz:g} Hz",
@@ -64,7 +64,7 @@ class Piece(NamedTuple):
 
     place: tuple[int, int, int]
     """Its run, its episode's number and its first tick."""
-    config: Config
+    metadata: EpisodeMetadata
     rows: Rows
     liveliness: float
 
@@ -72,7 +72,7 @@ class Piece(NamedTuple):
 @dataclass(frozen=True)
 class Gathered:
     logs: Logs
-    config: Config
+    metadata: EpisodeMetadata
     """Of the first episode that is used."""
     notes: list[str]
 
@@ -80,13 +80,14 @@ class Gathered:
 def gather(runs: Sequence[Path]) -> Gathered:
     """Read the runs one episode at a time, keeping no more of them than will be used."""
     notes: list[str] = []
-    pieces: dict[Setup, dict[Flow, list[Piece]]] = defaultdict(lambda: defaultdict(list))
-    logged_s: dict[Setup, float] = defaultdict(float)
-    setups_of: dict[Path, list[Setup]] = defaultdict(list)
+    pieces: dict[RigTraits, dict[Flow, list[Piece]]] = defaultdict(lambda: defaultdict(list))
+    logged_s: dict[RigTraits, float] = defaultdict(float)
+    setups_of: dict[Path, list[RigTraits]] = defaultdict(list)
     seen: dict[tuple[str, int], Path] = {}
     for run_index, run in enumerate(runs):
         for each in trusted_logs(run, notes.append):
-            episode, setup = each.episode, Setup.of(each.episode.metadata.config)
+            episode, setup = each.episode, RigTraits.of(each.episode.metadata)
+            _require_one_valve_and_taps(episode.metadata.setup, run)
             if first := seen.get(episode.identity):
                 notes.append(f"Left out: {each.path} is a copy of {first}")
                 setups_of[run].append(setup)
@@ -115,7 +116,7 @@ def gather(runs: Sequence[Path]) -> Gathered:
 
 
 def _joined(
-    setup: Setup, ranked: dict[Flow, list[Piece]], logged_s: float, notes: list[str]
+    setup: RigTraits, ranked: dict[Flow, list[Piece]], logged_s: float, notes: list[str]
 ) -> Gathered:
     in_turn = [piece for rank in zip_longest(*ranked.values()) for piece in rank if piece]
     places = {piece.place for piece in _within_limit(in_turn)}
@@ -126,31 +127,45 @@ def _joined(
         for flow, candidates in ranked.items()
         if (chosen := [piece for piece in candidates if piece.place in places])
     }
-    config = min((each[0] for each in used.values()), key=lambda piece: piece.place).config
+    first = min((each[0] for each in used.values()), key=lambda piece: piece.place).metadata
     records = tuple(_record(flow, each) for flow, each in used.items())
-    return Gathered(Logs(config.task, setup.wing, setup.taps, records), config, notes)
+    return Gathered(Logs(first.setup.task, setup.wing, setup.taps, records), first, notes)
+
+
+def _require_one_valve_and_taps(setup: Setup, run: Path) -> None:
+    channels, task = setup.channels, setup.task
+    if not channels.is_one_valve:
+        found = f"has the actuators {', '.join(map(str, channels.actuators))}"
+    elif task.threshold_cp is None:
+        found = "has a reward that is not about a tap"
+    elif others := [signal.name for signal in task.signals if not signal.is_plain_tap]:
+        found = f"observes {others[0]}"
+    else:
+        return
+    raise ConfigError(
+        f"A twin models one valve and the upper taps, and nothing else yet. {run} {found}."
+    )
 
 
 def _pieces(run_index: int, episode: Episode) -> Iterator[Piece]:
-    metadata, config = episode.metadata, episode.metadata.config
-    count = -(-len(episode.rows) // config.loop.ticks(PIECE_S))
-    for rows in np.array_split(episode.rows, max(1, count)):
-        if in_wind(rows):
-            valid = rows[usable(rows)]
-            cp = valid["cp"][:, config.reward_column]
-            liveliness = float(cp.std() * np.diff(valid["volts"]).std())
+    metadata, setup = episode.metadata, episode.metadata.setup
+    count = -(-len(episode.rows) // setup.ticks(PIECE_S))
+    for rows in np.array_split(episode.rows, max(1, count)) if in_wind(episode) else ():
+        if len(valid := rows[usable(rows)]) > 1:
+            cp = valid["signal"][:, setup.scored_column]
+            liveliness = float(cp.std() * np.diff(valid["command"][:, 0]).std())
             place = run_index, metadata.number, int(rows["tick"][0])
-            yield Piece(place, config, rows.copy(), liveliness)
+            yield Piece(place, metadata, rows.copy(), liveliness)
 
 
 def _within_limit(pieces: list[Piece]) -> list[Piece]:
-    ends_s = np.cumsum([len(piece.rows) / piece.config.loop.rate_hz for piece in pieces])
+    ends_s = np.cumsum([len(piece.rows) / piece.metadata.setup.rate_hz for piece in pieces])
     return pieces[: np.searchsorted(ends_s, MOST_S) + 1]
 
 
 def _record(flow: Flow, pieces: list[Piece]) -> Record:
     """Join pieces, with the valve shut and nothing measured in the gaps between them."""
-    loop = pieces[0].config.loop
+    setup = pieces[0].metadata.setup
     lengths = np.array([np.count_nonzero(usable(piece.rows)) for piece in pieces])
     is_held_out = np.arange(len(pieces)) % HOLD_OUT_EVERY == HOLD_OUT_EVERY // 2
     by_episode = 0.1 <= lengths[is_held_out].sum() / lengths.sum() <= 0.4
@@ -159,8 +174,8 @@ def _record(flow: Flow, pieces: list[Piece]) -> Record:
     for index, piece in enumerate(pieces):
         rows, gap = piece.rows.copy(), _gap_ticks(pieces[index - 1], piece) if index else None
         if gap is None:
-            gap = loop.ticks(REST_S)
-            rows["valid"][: loop.ticks(SETTLING_S)] = False
+            gap = setup.ticks(REST_S)
+            rows["valid"][: setup.ticks(SETTLING_S)] = False
         rows = rows[max(0, -gap) :]
         rest = np.zeros(max(0, gap), rows.dtype)
         in_tail = np.arange(len(rows)) >= (1 - HELD_OUT_TAIL) * len(rows)
@@ -173,8 +188,8 @@ def _record(flow: Flow, pieces: list[Piece]) -> Record:
     rows, held = np.concatenate(parts), np.concatenate(held_out)
     measured = usable(rows)
     latest = np.maximum.accumulate(np.where(measured, np.arange(len(rows)), measured.argmax()))
-    cp = np.nan_to_num(rows["cp"][latest].astype(float))
-    return Record(flow, rows["volts"].astype(float), cp, measured & ~held, measured & held)
+    cp = np.nan_to_num(rows["signal"][latest][:, setup.channels.tap_columns].astype(float))
+    return Record(flow, rows["command"][:, 0].astype(float), cp, measured & ~held, measured & held)
 
 
 def _gap_ticks(before: Piece, piece: Piece) -> int | None:
@@ -182,4 +197,4 @@ def _gap_ticks(before: Piece, piece: Piece) -> int | None:
     (run, number, first_tick), (last_run, last_number, last_first_tick) = piece.place, before.place
     gap = first_tick - int(before.rows["tick"][-1]) - 1
     follows = run == last_run and number - last_number <= 1 and first_tick > last_first_tick
-    return gap if follows and gap <= piece.config.loop.ticks(REST_S) else None
+    return gap if follows and gap <= piece.metadata.setup.ticks(REST_S) else None

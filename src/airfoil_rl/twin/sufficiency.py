@@ -30,11 +30,11 @@ def weakness(logs: Logs) -> str | None:
             f"of over {SURPRISE_SHARE_OF_COMMAND:.0%} of its range, and {needed} are needed"
         )
 
-    attached = float(np.mean(cp > task.reward.threshold_cp))
+    attached = float(np.mean(cp > logs.threshold_cp))
     if min(attached, 1 - attached) < LEAST_STATE_SHARE:
         return (
-            f"the flow hardly changes state: Cp at x/c {task.reward.tap:g} is above "
-            f"reward.threshold_cp ({task.reward.threshold_cp:g}) for {attached:.1%} of the time, "
+            f"the flow hardly changes state: Cp at x/c {logs.tap:g} is above "
+            f"reward.threshold_cp ({logs.threshold_cp:g}) for {attached:.1%} of the time, "
             f"and each state needs {LEAST_STATE_SHARE:.0%}"
         )
     return None
@@ -44,7 +44,7 @@ def _surprises(logs: Logs) -> int:
     """How many commands lie far from the best linear guess that their own past allows."""
     step, windows = logs.task.step_ticks, []
     for record in logs.records:
-        commands = np.pad(record.volts[::step] / logs.task.max_volts, (PATTERN_STEPS, 0))
+        commands = np.pad(record.volts[::step] / logs.max_volts, (PATTERN_STEPS, 0))
         windows.append(sliding_window_view(commands, PATTERN_STEPS + 1)[record.fitted[::step]])
     past, now = np.split(np.concatenate(windows), [PATTERN_STEPS], axis=1)
     missed_by = now - past @ np.linalg.lstsq(past, now)[0]
