@@ -4,12 +4,16 @@ import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib.style
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from airfoil_rl.task.channels import Actuator, Channels, Signal
+
+Channel = TypeVar("Channel", Signal, Actuator)
 
 WIDTH_IN = 9.5
 INK, MUTED, WARNING, GOOD = "#1f2933", "#7b8794", "#b3400a", "#2f9e6b"
@@ -90,6 +94,25 @@ def image_bytes(figure: Figure, file_format: str = "png") -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format=file_format, dpi=150)
     return image.getvalue()
+
+
+def drawn_channels(channels: Channels) -> Channels:
+    """For labels: a channel whose name the font lacks goes by its number, such as "signal 3"."""
+
+    def drawn(listed: Sequence[Channel], kind: str) -> tuple[Channel, ...]:
+        return tuple(
+            each.model_copy(
+                update={
+                    "name": each.name if can_draw(each.name) else f"{kind} {number}",
+                    "unit": each.unit if can_draw(each.unit) else "1",
+                }
+            )
+            for number, each in enumerate(listed, 1)
+        )
+
+    return Channels.model_construct(
+        signals=drawn(channels.signals, "signal"), actuators=drawn(channels.actuators, "actuator")
+    )
 
 
 def can_draw(text: str) -> bool:

@@ -9,7 +9,14 @@ from typing import Any
 import typer
 from rich.cells import cell_len
 
+from airfoil_rl.analysis.labels import quantity, task_signals, with_unit
+from airfoil_rl.task.channels import Signal
 from airfoil_rl.task.metrics import TOO_FEW_VALID, Metrics
+from airfoil_rl.task.setup import Setup
+
+MOST_SIGNALS = 3
+MOST_ACTUATORS = 4
+"""A line names no more than these. JSON has them all."""
 
 # key: (heading, format)
 COLUMNS = {
@@ -34,9 +41,15 @@ def print_json(records: Sequence[Mapping[str, Any]]) -> None:
 
 
 def print_table(
-    records: Sequence[Mapping[str, Any]], columns: Mapping[str, tuple[str, str]] = COLUMNS
+    records: Sequence[Mapping[str, Any]],
+    columns: Mapping[str, tuple[str, str]] = COLUMNS,
+    *setups: Setup,
 ) -> None:
-    """Columns with no value are left out. The last one remarks on what a reader must not miss."""
+    """Columns with no value are left out. The last one remarks on what a reader must not miss.
+
+    `setups` are those that the results came from, and say which signals to show.
+    """
+    records, columns = _with_channels(records, columns, setups)
     shown = [key for key in columns if any(record.get(key) is not None for record in records)]
     lines = [[columns[key][0] for key in shown]] + [
         ["-" if record.get(key) is None else format(record[key], columns[key][1]) for key in shown]
@@ -49,6 +62,40 @@ def print_table(
     for problem in dict.fromkeys(filter(None, (record.get("problem") for record in records))):
         if problem != _brief(problem):
             typer.echo(f"{problem[0].upper()}{problem[1:].removesuffix('.')}.")
+
+
+def _with_channels(
+    records: Sequence[Mapping[str, Any]],
+    columns: Mapping[str, tuple[str, str]],
+    setups: Sequence[Setup],
+) -> tuple[list[dict[str, Any]], dict[str, tuple[str, str]]]:
+    """Add the signals' means before the command's column, and each actuator's share after it."""
+    signals = list(dict.fromkeys(signal for setup in setups for signal in _shown_signals(setup)))
+    flat = [dict(record) for record in records]
+    means = {f"signals.{each.name}": (with_unit(each.name, each.unit), "#.4g") for each in signals}
+    shares = {}
+    for record in flat:
+        for name, figures in (record.get("signals") or {}).items():
+            record[f"signals.{name}"] = figures["mean"]
+        actuators = record.get("actuators") or {}
+        if len(actuators) > MOST_ACTUATORS:
+            shares["shares"] = ("each actuator %", "")
+            record["shares"] = " ".join(
+                f"{100 * figures['command_fraction']:3.0f}" for figures in actuators.values()
+            )
+        elif len(actuators) > 1:
+            for name, figures in actuators.items():
+                shares[f"actuators.{name}"] = (name, ".1%")
+                record[f"actuators.{name}"] = figures["command_fraction"]
+    widened: dict[str, tuple[str, str]] = {}
+    for key, column in columns.items():
+        widened |= means | {key: column} | shares if key == "command_fraction" else {key: column}
+    return flat, widened
+
+
+def _shown_signals(setup: Setup) -> list[Signal]:
+    """None for a task about attached flow, which the attached share sums up."""
+    return task_signals(setup)[:MOST_SIGNALS] if setup.task.threshold_cp is None else []
 
 
 def _padded(text: str, width: int, spec: str) -> str:
@@ -72,20 +119,34 @@ def _brief(problem: str) -> str:
     return re.split("[:,]", problem)[0]
 
 
-def in_words(metrics: Metrics, *, judge: bool = True) -> str:
+def in_words(metrics: Metrics, setup: Setup | None = None, *, judge: bool = True) -> str:
+    """One line on a result. With its `setup`, the line also gives the reward's signals."""
     valid = f"{metrics.valid_fraction or 0:.1%} of ticks valid"
-    if metrics.attached_fraction is None:
+    if metrics.command_fraction is None:
         return (
             valid + ", not scored"
             if metrics.problem == TOO_FEW_VALID
             else _brief(metrics.problem or "")
         )
-    words = f"attached {metrics.attached_fraction:.1%} at {metrics.command_fraction:.1%} command"
+    gains = [
+        f"{each.name} {quantity(metrics.signals[each.name].mean, each.unit)}"
+        for each in (_shown_signals(setup) if setup else ())
+    ]
+    if metrics.attached_fraction is not None:
+        gains.append(f"attached {metrics.attached_fraction:.1%}")
+    elif metrics.mean_reward is not None:
+        gains.append(f"reward {metrics.mean_reward:.3f}")
+    words = f"{', '.join(gains) or 'no reward'} at {metrics.command_fraction:.1%} command"
+    shares = {name: f"{each.command_fraction:.0%}" for name, each in metrics.actuators.items()}
+    if len(shares) > MOST_ACTUATORS:
+        words += f" ({' '.join(shares.values())})"
+    elif len(shares) > 1:
+        words += f" ({', '.join(map(' '.join, shares.items()))})"
     if metrics.error_p95 is not None:
         words += f", error p95 {metrics.error_p95:.3f}"
     elif judge and metrics.good:
         words += ", a good policy"
-    words += f" ({valid})"
+    words += f", {valid}" if words.endswith(")") else f" ({valid})"
     return f"{words}, but {metrics.problem}" if judge and metrics.problem else words
 
 

@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from rich.cells import cell_len, set_cell_size
 from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.panel import Panel
@@ -14,15 +16,19 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from airfoil_rl.analysis.labels import command_label, signal_label, task_signals
 from airfoil_rl.cli.opening import rig_label
 from airfoil_rl.cli.output import in_words, minutes
 from airfoil_rl.cli.streams import output_failure
 from airfoil_rl.cli.strip_chart import strip_chart
 from airfoil_rl.runtime.status import Controls, EpisodeSummary, Status, Watcher
 from airfoil_rl.task.metrics import ATTACHED_ANYWAY
-from airfoil_rl.task.rows import Floats
+from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.setup import Setup
 
-AXIS_WIDTH = 7
+AXIS_WIDTH, WIDEST_AXIS = 7, 16
+MOST_FULL_CHARTS = 3
+"""With more actuators than this, each gets one line, so that the panel fits the screen."""
 # Room for the ^C that a terminal echoes, which would otherwise wrap and leave a stray line.
 ECHO_WIDTH = 3
 SHOWN_S = 1.5
@@ -54,7 +60,7 @@ class PlainView(Watcher):
     def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
         metrics = summary.metrics
         remarks = [
-            in_words(metrics, judge=not summary.exploring),
+            in_words(metrics, status.setup, judge=not summary.exploring),
             f"{metrics.missed_deadlines} missed",
         ]
         if summary.baseline:
@@ -134,31 +140,41 @@ def view_for(*, to_stderr: bool = False) -> PlainView:
     return (LiveView if console.is_interactive else PlainView)(console)
 
 
+class _Strip(NamedTuple):
+    heading: str
+    values: Floats
+    low: float
+    high: float
+    axis: list[str]
+    """The text beside each of its lines."""
+    colour: str
+
+
 def panel(status: Status, width: int) -> RenderableType:
-    config = status.config
-    shown_ticks = config.loop.ticks(SHOWN_S)
-    rows = status.recent[-shown_ticks:]
-    cp = rows["cp"][:, config.reward_column]
-    seen = np.append(cp[np.isfinite(cp)], [-0.6, 0.0])
-    low, high = math.floor(seen.min() * 5) / 5, math.ceil(seen.max() * 5) / 5
-    charts = (
-        (f"Cp at x/c {config.reward.tap:g}", cp, low, high, 5, "cyan"),
-        ("Volts", rows["volts"], 0.0, config.limits.max_volts, 2, "yellow"),
-    )
+    setup = status.setup
+    shown_ticks = max(setup.ticks(SHOWN_S), 1)
+    strips = list(_strips(status.recent[-shown_ticks:], setup))
+    axis_width = max(AXIS_WIDTH, *(cell_len(mark) for each in strips for mark in each.axis))
     parts: list[RenderableType] = [_progress(status)]
-    for name, values, *axis in charts:
-        padded = np.pad(values, (shown_ticks - len(values), 0), constant_values=np.nan)
-        parts.append(Text(f"{name}, last {SHOWN_S:g} s: {padded[-1]:.2f}", style="bold"))
-        parts.append(_chart(padded, max(width - AXIS_WIDTH - 4, 10), *axis))
+    for each in strips:
+        if each.heading:
+            parts.append(Text(each.heading, style="bold"))
+        padded = np.pad(each.values, (shown_ticks - len(each.values), 0), constant_values=np.nan)
+        chart_width = max(width - axis_width - 4, 10)
+        lines = strip_chart(padded, each.low, each.high, chart_width, len(each.axis))
+        parts += [
+            Text.assemble(" " * (axis_width - cell_len(mark)), (mark, "dim"), (line, each.colour))
+            for mark, line in zip(each.axis, lines, strict=True)
+        ]
     test = status.last_test
-    parts.append(Text(f"Last test: {in_words(test.metrics) if test else 'none yet'}"))
+    parts.append(Text(f"Last test: {in_words(test.metrics, setup) if test else 'none yet'}"))
     parts.append(
         Text(
             f"Missed deadlines: {status.missed_deadlines}   Invalid ticks: {status.invalid_ticks}",
             style="bold red" if status.missed_deadlines else "",
         )
     )
-    title = Text(f"{rig_label(config)} at {status.flow}")
+    title = Text(f"{rig_label(setup)} at {status.flow}")
     return Panel(Group(*parts), title=title, subtitle="Ctrl-C stops", width=width)
 
 
@@ -176,10 +192,34 @@ def _progress(status: Status) -> RenderableType:
     return line
 
 
-def _chart(values: Floats, width: int, low: float, high: float, height: int, colour: str) -> Text:
-    axis = [f"{high:.1f} ┤", *["│"] * (height - 2), f"{low:.1f} ┤"]
-    lines = strip_chart(values, low, high, width, height)
-    return Text("\n").join(
-        Text.assemble((mark.rjust(AXIS_WIDTH), "dim"), (line, colour))
-        for mark, line in zip(axis, lines, strict=True)
-    )
+def _strips(rows: Rows, setup: Setup) -> Iterator[_Strip]:
+    channels, signal = setup.channels, task_signals(setup)[0]
+    values = rows["signal"][:, channels.columns[signal.name]]
+    seen = np.append(values[np.isfinite(values)], [-0.6, 0.0] if signal.is_tap else [])
+    yield _scaled_strip(signal_label(signal), values, *_round_range(seen), 5, "cyan")
+    heading = f"Commands, each from its min to its max, last {SHOWN_S:g} s"
+    for each, values in zip(channels.actuators, rows["command"].T, strict=True):
+        if len(channels.actuators) <= MOST_FULL_CHARTS:
+            label = "Volts" if channels.is_one_valve else command_label(each, channels)
+            yield _scaled_strip(label, values, each.min, each.max, 2, "yellow")
+        else:
+            name = set_cell_size(each.name, WIDEST_AXIS - 2).rstrip()
+            yield _Strip(heading, values, each.min, each.max, [f"{name} ┤"], "yellow")
+            heading = ""
+
+
+def _scaled_strip(
+    label: str, values: Floats, low: float, high: float, height: int, colour: str
+) -> _Strip:
+    decimals = max(1, -math.floor(math.log10((high - low) / 2)))
+    latest = values[-1] if len(values) else math.nan
+    heading = f"{label}, last {SHOWN_S:g} s: {latest:.{decimals + 1}f}"
+    axis = [f"{high:.{decimals}f} ┤", *["│"] * (height - 2), f"{low:.{decimals}f} ┤"]
+    return _Strip(heading, values, low, high, axis, colour)
+
+
+def _round_range(values: Floats) -> tuple[float, float]:
+    """Round limits that hold the values, so that the axis seldom moves."""
+    low, high = (float(values.min()), float(values.max())) if len(values) else (0, 0)
+    step = 2 * 10.0 ** math.floor(math.log10((high - low or abs(high) or 1) / 2))
+    return math.floor(low / step) * step, max(math.ceil(high / step), low // step + 1) * step

@@ -1,0 +1,49 @@
+"""How displays name a rig's channels, and which of them they single out."""
+
+from airfoil_rl.task.channels import Actuator, Channels, Signal
+from airfoil_rl.task.settings import Task, WeightedReward
+from airfoil_rl.task.setup import Setup
+
+
+def task_signals(setup: Setup) -> list[Signal]:
+    """The main signal, then the reward's others."""
+    channels, task = setup.channels, setup.task
+    names = task.reward.names or (task.main_signal,)
+    return [channels.signals[channels.columns[name]] for name in names]
+
+
+def reference_level(task: Task) -> float | None:
+    """The main signal's target, or else its threshold, if it has either."""
+    reward = task.reward
+    if isinstance(reward, WeightedReward):
+        return reward.terms[0].target
+    return reward.target[1] if reward.target else task.threshold_cp
+
+
+def signal_label(signal: Signal) -> str:
+    """Such as "Cp at x/c 0.9" or "lift (N)"."""
+    if signal.is_plain_tap:
+        return f"Cp at x/c {signal.x_over_c:g}"
+    return with_unit(signal.name, signal.unit)
+
+
+def command_label(actuator: Actuator, channels: Channels) -> str:
+    return with_unit("Command" if channels.is_one_valve else actuator.name, actuator.unit)
+
+
+def with_unit(name: str, unit: str) -> str:
+    return name if unit == "1" else f"{name} ({unit})"
+
+
+def quantity(value: float, unit: str) -> str:
+    return f"{value:.4g}" if unit == "1" else f"{value:.4g} {unit}"
+
+
+def safe_state(channels: Channels) -> str:
+    """Such as "the valve is shut"."""
+    first, *others = channels.actuators
+    if all(each.is_valve for each in channels.actuators):
+        return "the valves are shut" if others else "the valve is shut"
+    if others:
+        return "the actuators are at their safe values"
+    return f"the actuator is at its safe value, {quantity(first.safe, first.unit)}"
