@@ -60,7 +60,7 @@ def test_a_changed_kind_replaces_its_section(load):
     assert load("extends: base.yaml\nreward: {kind: discrete}").reward.air_penalty == 0.02
     assert load("extends: base.yaml\nreward: {kind: continuous}").reward.air_penalty == 0.001
     hardware = load(HARDWARE.replace("aoa16.yaml", "base.yaml"))
-    assert hardware.rig.tap_positions == (0.4, 0.9)
+    assert hardware.channels.taps == (0.4, 0.9)
     assert not hardware.rig.simulated
 
 

@@ -39,7 +39,7 @@ def test_the_largest_policy_reaches_the_loop():
     with pytest.raises(ConfigError, match="weights"):
         load_config(config, {"agent.hidden": [308]})
     slot = Slot(memoryview(bytearray(SLOT_BYTES)))
-    slot.put(PolicyController(OnlineLearner(config).policy(), TAPS))
+    slot.put(PolicyController(OnlineLearner(config).policy(), config.channels))
     assert slot.sequence == 1
 
 

@@ -95,7 +95,7 @@ def test_a_rig_that_fails_to_open_leaves_the_folder_free(trained, tmp_path, monk
     def refuse(*_):
         raise RigError("unplugged")
 
-    monkeypatch.setattr("airfoil_rl.runtime.virtual.open_rig", refuse)
+    monkeypatch.setattr("airfoil_rl.rig.sim.settings.SimSettings.open", refuse)
     with pytest.raises(RigError):
         airfoil_rl.train("aoa16.yaml", tmp_path, overrides=QUICK, from_runs=[trained.run])
     assert not any(tmp_path.iterdir())
@@ -124,7 +124,7 @@ def test_a_head_start_has_no_random_commands_even_after_a_resume(trained, tmp_pa
     exploring = list(review(tmp_path, kinds=["train"], policy=tmp_path))
     assert len(exploring) == 2
     for each in exploring:
-        np.testing.assert_allclose(each.episode.active["volts"], each.policy_volts, atol=1e-4)
+        np.testing.assert_allclose(each.episode.active["command"], each.policy_commands, atol=1e-4)
 
 
 def test_an_offline_run_can_start_from_a_policy_and_be_taken_online(trained, tmp_path):

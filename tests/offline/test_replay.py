@@ -107,7 +107,7 @@ def test_tables_and_plots_hold_a_policys_commands_and_overwrite_nothing(run, tmp
 def test_a_policy_is_refused_on_logs_of_another_rate(trained, tmp_path):
     config = airfoil_rl.load_config("aoa16.yaml", {"loop.rate_hz": 50})
     with open_runner(config, RunFolder.create(tmp_path, config, "")) as runner:
-        runner.run_episode(PolicyController(lively(config), config.rig.tap_positions), "test")
+        runner.run_episode(PolicyController(lively(config), config.channels), "test")
     with pytest.raises(ConfigError, match="logged at 50 Hz"):
         next(review(tmp_path, policy=trained.run))
 
@@ -159,16 +159,14 @@ def test_skipped_paused_and_invalid_ticks_verify_under_limits_and_held_steps(eve
     config = airfoil_rl.load_config("aoa16.yaml", LIMITED)
     rig, policy = Unreliable(config.rig, config.wing, config.flow, 100, 0), lively(config)
     ticker = Ticker(config, rig, Calibration(), lambda: ticker.deadline_s)
-    ticker.begin(
-        EpisodeRequest(PolicyController(policy, config.rig.tap_positions), config.flow, 15, 40)
-    )
+    ticker.begin(EpisodeRequest(PolicyController(policy, config.channels), config.flow, 15, 40))
     rows, script = [], iter([""] * 13 + events)
-    while ticker.order:
+    while ticker.request:
         rig.event = next(script, "")
         ticker.paused = rig.event == "pause"
         rows.append((ticker.skip if rig.event == "skip" else ticker.tick)().copy())
     rows = np.concatenate(rows, dtype=rows[0].dtype)
-    metadata = EpisodeMetadata(1, "test", config, config.flow, Calibration(), {}, "", "")
+    metadata = EpisodeMetadata(1, "test", config.setup, "", config.flow, Calibration(), {}, "", "")
     episode = Episode(
         metadata, rows, int((rows["stage"] == Stage.LEAD_IN).sum()), True, policy=policy
     )
@@ -176,13 +174,13 @@ def test_skipped_paused_and_invalid_ticks_verify_under_limits_and_held_steps(eve
 
     unlimited = airfoil_rl.load_config(config, {"limits.slew_volts_per_s": None})
     assert not verify_episode(
-        replace(episode, metadata=replace(metadata, config=unlimited))
+        replace(episode, metadata=replace(metadata, setup=unlimited.setup))
     ).verified
 
 
 def test_the_files_of_a_hold_verify_wherever_it_was_cut(tmp_path):
     config = airfoil_rl.load_config("aoa16.yaml", LIMITED | {"limits.full_command_s": 0.2})
-    controller = PolicyController(lively(config), config.rig.tap_positions)
+    controller = PolicyController(lively(config), config.channels)
     with open_runner(config, RunFolder.create(tmp_path, config, "")) as runner:
         runner.hold(controller, "run", file_s=0.31, duration_s=6)
     verdicts = [each.verdict for each in review(tmp_path, verify=True)]

@@ -20,7 +20,7 @@ Q_PA = CONFIG.flow.q_pa
 
 
 class EchoRig(Rig):
-    """Both taps read the latched command, as suction. `events` disturbs chosen readings."""
+    """Both taps read the latched command, as suction; the lift is 0. `events` disturbs chosen readings."""
 
     def __init__(self, events=None, pitot_pa=None, offset_pa=0):
         self.events, self.pitot_pa, self.offset_pa = events or {}, pitot_pa, offset_pa
@@ -33,12 +33,12 @@ class EchoRig(Rig):
         self.delay_s = 0.015 if event == "late" else 0
         pressure_pa = math.nan if event == "nan" else -self.volts * Q_PA + self.offset_pa
         pressure_pa = 9 * Q_PA if event == "spike" else pressure_pa
-        return Reading(np.full(2, pressure_pa), self.pitot_pa)
+        return Reading(np.array([pressure_pa, pressure_pa, 0]), self.pitot_pa)
 
-    def write(self, volts):
-        self.volts = volts
+    def write(self, commands):
+        (self.volts,) = commands
 
-    def shut(self):
+    def make_safe(self):
         self.volts = 0.0
 
 
@@ -63,28 +63,28 @@ def run(rig, controller, ticks, zero=None):
 def test_an_impulse_shows_in_the_row_after_its_command():
     rows = run(EchoRig(), Scripted(0, 3, 0, 1), ticks=4)
     assert rows["stage"].tolist() == [1, 1, 2, 2, 2, 2, 3]
-    assert rows["volts"].tolist() == [0, 0, 0, 3, 0, 1, 0]
-    assert rows["cp"][:, 0].tolist() == [0, 0, 0, 0, -3, 0, -1]
+    assert rows["command"][:, 0].tolist() == [0, 0, 0, 3, 0, 1, 0]
+    assert rows["signal"][:, 0].tolist() == [0, 0, 0, 0, -3, 0, -1]
 
 
 def test_requested_and_applied_commands_are_both_logged_and_nan_shuts():
     active = run(EchoRig(), Scripted(9, math.nan, -1), ticks=3)[2:-1]
-    np.testing.assert_array_equal(active["requested_volts"], [9, math.nan, -1])
-    assert active["volts"].tolist() == [5, 0, 0]
+    np.testing.assert_array_equal(active["requested"][:, 0], [9, math.nan, -1])
+    assert active["command"][:, 0].tolist() == [5, 0, 0]
 
 
 @pytest.mark.parametrize("event", ["nan", "silent", "spike"])
 def test_one_bad_sample_is_flagged_and_held_over(event):
     rows = run(EchoRig({4: event}), Scripted(1, 2, 3, 4), ticks=4)
     assert rows["valid"].tolist() == [1, 1, 1, 1, 0, 1, 1]
-    assert rows["cp"][3:6, 1].tolist() == [-1, -1, -3]
+    assert rows["signal"][3:6, 1].tolist() == [-1, -1, -3]
     assert not rows["missed"].any()
 
 
 def test_a_tick_that_was_merely_late_keeps_its_reading():
     rows = run(EchoRig({4: "late"}), Scripted(1, 2, 3, 4), ticks=4)
     assert rows["valid"].all()
-    assert (rows["missed"][4], rows["cp"][4, 1]) == (1, -2)
+    assert (rows["missed"][4], rows["signal"][4, 1]) == (1, -2)
 
 
 @pytest.mark.parametrize(
@@ -114,12 +114,12 @@ def test_a_valve_that_always_answers_late_ends_the_run():
 
 def test_a_stored_zero_is_subtracted():
     zero = Zero(measured_at="2027-01-01T00:00Z", taps=(0.4, 0.9), offsets_pa=(145, 145))
-    assert not run(EchoRig(offset_pa=145), Scripted(), 3, zero)["cp"].any()
+    assert not run(EchoRig(offset_pa=145), Scripted(), 3, zero)["signal"].any()
 
 
 def test_a_pitot_gives_q():
     rows = run(EchoRig(pitot_pa=1.25 * Q_PA), Scripted(5), ticks=1)
-    assert (rows["cp"][-1, 0], rows["q_pa"][-1]) == pytest.approx((-4, 1.25 * Q_PA))
+    assert (rows["signal"][-1, 0], rows["q_pa"][-1]) == pytest.approx((-4, 1.25 * Q_PA))
 
 
 @pytest.mark.parametrize(
@@ -136,8 +136,8 @@ def test_a_skipped_tick_is_counted_and_logged_with_the_latched_command():
     for _ in range(3):
         ticker.tick()
     (skipped,) = ticker.skip()
-    assert (skipped["volts"], skipped["valid"], skipped["missed"]) == (4, 0, 1)
-    assert finish(ticker, rig)[["tick", "volts"]].tolist() == [(4, 2), (5, 0)]
+    assert (skipped["command"][0], skipped["valid"], skipped["missed"]) == (4, 0, 1)
+    assert [(row["tick"], *row["command"]) for row in finish(ticker, rig)] == [(4, 2), (5, 0)]
 
 
 def test_a_pause_shuts_the_valve_and_uses_up_none_of_the_episode():
@@ -146,9 +146,11 @@ def test_a_pause_shuts_the_valve_and_uses_up_none_of_the_episode():
     for _ in range(3):
         ticker.tick()
     ticker.paused = True
-    assert [ticker.tick()[["volts", "paused"]].item() for _ in range(9)] == [(0, 1)] * 9
+    assert [(*row["command"], row["paused"]) for _ in range(9) for row in ticker.tick()] == [
+        (0, 1)
+    ] * 9
     ticker.paused = False
-    assert finish(ticker, rig)["volts"].tolist() == [5, 5, 0]
+    assert finish(ticker, rig)["command"][:, 0].tolist() == [5, 5, 0]
 
 
 def test_a_controller_keeps_its_history_however_long_the_episode():
@@ -156,10 +158,10 @@ def test_a_controller_keeps_its_history_however_long_the_episode():
         history_ticks = 7
 
         def act(self, rows, step):
-            return float(rows["tick"][-8:].tolist() == list(range(step, step + 8)))
+            return [float(rows["tick"][-8:].tolist() == list(range(step, step + 8)))]
 
     rows = run(EchoRig(), Checking(), ticks=3000)
-    assert rows["volts"][rows["stage"] == Stage.ACTIVE].all()
+    assert rows["command"][:, 0][rows["stage"] == Stage.ACTIVE].all()
 
 
 class SlowTime:

@@ -27,8 +27,8 @@ def all_taps(volts, seed=0, rig=DEFAULT, rate_hz=100, **condition):
     sim = SimRig(rig, Wing(), flow, rate_hz, seed)
     rows = []
     for command in volts:
-        rows.append(sim.read().pressure_pa)
-        sim.write(command)
+        rows.append(sim.read().values[:-1])
+        sim.write([command])
     return np.array(rows) / flow.q_pa
 
 
@@ -215,17 +215,17 @@ def test_flow_and_its_noise_do_not_depend_on_the_loop_rate(repeats):
 @given(st.lists(st.floats(0, 0.1), max_size=30))
 def test_time_may_be_cut_anywhere(cuts_s):
     whole, cut = (Tunnel(QUIET, Wing(), Flow(), 0) for _ in range(2))
-    whole.advance(4.8, 0.1)
+    whole.advance([4.8], 0.1)
     for dt_s in np.diff([0, *sorted(cuts_s), 0.1]):
-        cut.advance(4.8, dt_s)
+        cut.advance([4.8], dt_s)
     np.testing.assert_allclose(cut.read_pa(), whole.read_pa(), atol=1e-3)
 
 
 def test_commands_shorter_than_a_step_are_averaged():
     tunnel = Tunnel(QUIET, Wing(), Flow(), 0)
     for volts in [5, 0, 0, 0] * 100:
-        tunnel.advance(volts, 0.00025)
-    assert tunnel.jet_mps == pytest.approx(22 / 4)
+        tunnel.advance([volts], 0.00025)
+    assert tunnel.sections[0].jet_mps == pytest.approx(22 / 4)
 
 
 @settings(derandomize=True, max_examples=30, deadline=None, database=None)
@@ -253,7 +253,7 @@ def test_a_new_condition_settles_as_if_started_there(flow):
     moved = Tunnel(QUIET, Wing(), Flow(), 0)
     moved.set_flow(flow)
     assert np.isfinite(moved.read_pa()).all()
-    moved.advance(0, 2)
+    moved.advance([0], 2)
     assert moved.read_pa() == pytest.approx(Tunnel(QUIET, Wing(), flow, 0).read_pa(), abs=0.01)
     assert moved.pitot_pa() == flow.q_pa
 
@@ -272,18 +272,18 @@ def test_the_zero_drifts():
     tunnel = Tunnel(rig, Wing(), Flow(), 0)
     tunnel.wind_on = False
     cold = tunnel.read_pa()
-    tunnel.advance(0, 2)
+    tunnel.advance([0], 2)
     assert abs(tunnel.read_pa() - cold) == pytest.approx(3 * (1 - np.exp(-1)), abs=0.08)
 
 
 def test_the_command_latches_until_shut():
     rig = SimRig(DEFAULT, Wing(), Flow(), 100, 0)
-    rig.write(5)
+    rig.write([5])
     rig.skip(100)
-    assert rig.tunnel.jet_mps == pytest.approx(22)
-    rig.shut()
+    assert rig.tunnel.sections[0].jet_mps == pytest.approx(22)
+    rig.make_safe()
     rig.skip(100)
-    assert rig.tunnel.jet_mps == pytest.approx(0)
+    assert rig.tunnel.sections[0].jet_mps == pytest.approx(0)
 
 
 @pytest.mark.parametrize(("max_volts", "top_mps"), [(2.9, 11), (5, 22), (10, 22)])
@@ -292,8 +292,8 @@ def test_the_valve_curve_is_what_a_sweep_of_the_tunnel_gives(max_volts, top_mps)
     tunnel = Tunnel(DEFAULT, Wing(), Flow(), 0)
     swept = []
     for volts in curve.volts + curve.volts[::-1]:
-        tunnel.advance(volts, 0.1)
-        swept.append(tunnel.jet_mps)
+        tunnel.advance([volts], 0.1)
+        swept.append(tunnel.sections[0].jet_mps)
     assert swept == pytest.approx(curve.rising_mps + curve.falling_mps[::-1], abs=1e-6)
     assert (swept[0], max(swept)) == pytest.approx((0, top_mps))
 
@@ -307,12 +307,12 @@ def test_feedback_on_33_hz_pulses_holds_a_level_that_steady_blowing_cannot(seed)
     sim = SimRig(SimSettings(taps=(0.4, 0.9)), Wing(), Flow(), 100, seed + 1)
     errors, commands = [np.zeros(2)] * 3, [0.0] * 3
     for tick in range(500):
-        errors.append(sim.read().pressure_pa / Flow().q_pa - targets)
+        errors.append(sim.read().values[:-1] / Flow().q_pa - targets)
         front, back = np.transpose(errors[:-5:-1])
         feedback = np.dot(gains, [*back, *front, *commands[:-4:-1]])
         volts = np.clip(carrier_volts[tick % 3] + feedback, 0, 5)
         commands.append(volts - 2.5)
-        sim.write(volts)
+        sim.write([volts])
     assert np.percentile(np.abs(errors)[53:, 1], 95) < 0.04
     assert np.percentile(abs(settled(steady(4.53), seed + 1) + 0.20), 95) > 0.06
 

@@ -60,7 +60,9 @@ def test_an_episode_opens_in_h5dump(test_file):
 def test_the_last_policy_is_the_one_that_acted_in_the_last_test(trained, test_file):
     policy = load_policy(trained.run / "policies/last.h5").policy
     with h5py.File(test_file) as file:
-        np.testing.assert_allclose(policy.volts(file["observation"][:]), file["volts"], atol=1e-4)
+        np.testing.assert_allclose(
+            policy.commands(file["observation"][:])[:, 0], file["volts"], atol=1e-4
+        )
         assert set(file["policy_version"]) == {policy.version}
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from airfoil_rl.controllers.base import Controller
+from airfoil_rl.settings import Config
 from airfoil_rl.task.channels import Actuator, Channels, Signal
 from airfoil_rl.task.rows import Stage, row_dtype
 
@@ -12,6 +13,12 @@ def tap_channels(*taps, valves=1):
     names = ["valve"] if valves == 1 else [f"valve{number}" for number in range(valves)]
     actuators = [Actuator(name=name) for name in names]
     return Channels(signals=[Signal.tap(tap) for tap in taps], actuators=actuators)
+
+
+def one_tap_setup(**settings):
+    """The paper's task, or another, on nothing but the tap at x/c 0.9 and one valve."""
+    config = Config.model_validate({"observation": {"taps": [0.9]}} | settings)
+    return config.setup.model_copy(update={"channels": tap_channels(0.9)})
 
 
 def make_rows(signals, commands):

@@ -5,7 +5,7 @@ from support.rows import make_rows
 
 from airfoil_rl import load_config
 from airfoil_rl.controllers.excitation import Excitation
-from airfoil_rl.rig.opening import open_rig
+from airfoil_rl.rig.sim.rig import SimRig
 from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.storage.episode_file import episode_bytes
 from airfoil_rl.storage.run_folder import RunFolder
@@ -37,17 +37,21 @@ def config_with(overrides=()):
     return load_config("aoa16.yaml", overrides)
 
 
+def open_rig(config, seed):
+    return config.rig.open(config, seed)
+
+
 def excitation(config, seed, ticks):
     controller = Excitation(config.task, seed)
-    return np.array([controller.act(None, step) for step in range(ticks)])
+    return np.array([controller.act(None, step)[0] for step in range(ticks)])
 
 
 def respond(rig, volts, flow):
-    """Cp at each tick, read before that tick's command."""
+    """Cp at each tap and tick, read before that tick's command."""
     pressures = []
     for each in volts:
-        pressures.append(rig.read().pressure_pa)
-        rig.write(each)
+        pressures.append(rig.read().values[: -1 if isinstance(rig, SimRig) else None])
+        rig.write([each])
     return np.array(pressures) / flow.q_pa
 
 
@@ -60,10 +64,22 @@ def write_run(path, config, episodes=5, *, rig=None, commands=excitation, spoil=
             flow = flows[index % len(flows)]
             rig.set_flow(flow)
             volts = np.concatenate((np.zeros(rest), commands(config, index, active), [0]))
-            rows = make_rows(respond(rig, volts, flow), volts)
+            cp = respond(rig, volts, flow)
+            others = np.zeros((len(cp), len(config.channels.signals) - cp.shape[1]))
+            rows = make_rows(np.hstack((cp, others)), volts)
             rows["tick"] += index * len(rows)
             rows = spoil(rows) if spoil else rows
-            metadata = EpisodeMetadata(index + 1, "train", config, flow, Calibration(), {}, "", "")
+            metadata = EpisodeMetadata(
+                index + 1,
+                "train",
+                config.setup,
+                config.model_dump_json(),
+                flow,
+                Calibration(),
+                {},
+                "",
+                "",
+            )
             episode = Episode(metadata, rows, min(rest, len(rows) - 1), len(rows) == len(volts))
             run.episode_path(index + 1, "train").write_bytes(episode_bytes(episode))
     return path

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
-from support.twin_logs import TWO_TAP_HARDWARE, config_with, excitation, write_run
+from support.twin_logs import TWO_TAP_HARDWARE, config_with, excitation, open_rig, write_run
 
 from airfoil_rl import AirfoilError
-from airfoil_rl.rig.opening import open_rig
 from airfoil_rl.twin.gathering import MOST_S, gather
 from airfoil_rl.twin.identify import identify
 from airfoil_rl.twin.judging import judge
@@ -27,8 +26,8 @@ def test_a_single_episode_gives_up_its_end(tmp_path):
 
 def test_invalid_ticks_are_neither_fitted_nor_judged(tmp_path):
     def spoil(rows):
-        rows["cp"][::7], rows["valid"][::7] = np.nan, 0
-        rows["cp"][3::50], rows["paused"][3::50] = 99, 1
+        rows["signal"][::7], rows["valid"][::7] = np.nan, 0
+        rows["signal"][3::50], rows["paused"][3::50] = 99, 1
         return rows[:400]
 
     (record,) = gather([write_run(tmp_path / "run", config_with(), spoil=spoil)]).logs.records
@@ -77,7 +76,7 @@ def test_a_damaged_episode_is_named_and_left_out(tmp_path):
 )
 def test_runs_of_different_rigs_are_refused(tmp_path, overrides, reason):
     config = config_with(overrides)
-    plant = open_rig(config_with({"rig.taps": config.rig.tap_positions}), 0)
+    plant = open_rig(config_with({"rig.taps": config.channels.taps}), 0)
     runs = (
         write_run(tmp_path / "a", config_with(), 2),
         write_run(tmp_path / "b", config, 1, rig=plant),

@@ -4,11 +4,17 @@ from collections import deque
 
 import numpy as np
 import pytest
-from support.twin_logs import TWO_TAP_HARDWARE, config_with, excitation, respond, write_run
+from support.twin_logs import (
+    TWO_TAP_HARDWARE,
+    config_with,
+    excitation,
+    open_rig,
+    respond,
+    write_run,
+)
 
 from airfoil_rl import AirfoilError, load_config, train
 from airfoil_rl.rig.interface import Reading, Rig
-from airfoil_rl.rig.opening import open_rig
 from airfoil_rl.twin import neural_fit
 from airfoil_rl.twin.identify import identify
 
@@ -29,14 +35,15 @@ class RingingPlant(Rig):
         cp = np.array([-0.5 + 0.5 * self._level, -0.6 - 0.3 * self._fore])
         return Reading(self._q_pa * (cp + self._rng.normal(0, 0.01, 2)))
 
-    def write(self, volts):
+    def write(self, commands):
+        (volts,) = commands
         self._pipe.append(self._gain * volts / 5)
         push = self._pipe.popleft()
         self._speed += self._dt * (0.09 * (push - self._level) - 0.15 * self._speed)
         self._level += self._dt * self._speed
         self._fore += self._dt * 0.5 * (push - self._fore)
 
-    def shut(self):
+    def make_safe(self):
         pass
 
 
@@ -108,7 +115,7 @@ def test_a_fast_loop_beyond_the_simulators_range(tmp_path):
 
 def test_pressures_that_ignore_the_commands_give_no_twin(tmp_path):
     def wander(rows):
-        rows["cp"] += 0.2 + 0.2 * np.sin(rows["tick"] / 17)[:, None]
+        rows["signal"] += 0.2 + 0.2 * np.sin(rows["tick"] / 17)[:, None]
         return rows
 
     config = config_with({"rig": TWO_TAP_HARDWARE})

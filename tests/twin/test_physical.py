@@ -4,10 +4,16 @@ import sys
 import numpy as np
 import pytest
 from support.command import airfoil_rl
-from support.twin_logs import TWO_TAP_HARDWARE, config_with, excitation, respond, write_run
+from support.twin_logs import (
+    TWO_TAP_HARDWARE,
+    config_with,
+    excitation,
+    open_rig,
+    respond,
+    write_run,
+)
 
 from airfoil_rl import AirfoilError, load_config
-from airfoil_rl.rig.opening import open_rig
 from airfoil_rl.twin.identify import identify, write_new
 from airfoil_rl.twin.physical_fit import free_run
 from airfoil_rl.twin.records import Logs, Record

@@ -83,7 +83,7 @@ def test_a_frozen_taps_readings_become_invalid_in_files_that_were_already_saved(
 
 
 def test_bad_samples_that_leave_nothing_to_score_stop_the_run_and_name_the_tap(tmp_path):
-    words = r"too few valid ticks.*bad sample, most often at x/c 0\.9"
+    words = r"too few valid ticks.*bad sample, most often of the tap at x/c 0\.9"
     with served_wing(range_pa=100) as wing, pytest.raises(RigError, match=words):
         wing.spoil = lambda cp: cp * [1, 1] if wing.reads % 3 else STALLED * [1, 4]
         airfoil_rl.baseline(wing.config, "steady", episodes=9, out=tmp_path)

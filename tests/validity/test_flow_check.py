@@ -7,7 +7,7 @@ from support.rows import make_rows
 
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import FlowError
-from airfoil_rl.rig.frozen_taps import FrozenTaps
+from airfoil_rl.rig.frozen_inputs import FrozenInputs
 from airfoil_rl.rig.sim.tunnel import Tunnel
 from airfoil_rl.task.calibration import Zero
 from airfoil_rl.task.flow_check import FlowCheck
@@ -27,13 +27,13 @@ def made(*stretches, noise_cp=0.003):
 
 def with_pressures(cp, volts):
     rows = make_rows(cp, volts)
-    rows["pressure_pa"] = rows["cp"] * Q_PA
+    rows["reading"] = rows["signal"] * Q_PA
     rows["pitot_pa"] = rows["temperature_c"] = np.nan
     return rows
 
 
 def fault_in(rows, config=CONFIG, zero=None):
-    check = FlowCheck(config, config.flow, zero)
+    check = FlowCheck(config.setup, config.flow, zero, config.rig)
     try:
         for start in range(0, len(rows), 7):
             check.add(rows[start : start + 7])
@@ -57,7 +57,9 @@ def fault_in(rows, config=CONFIG, zero=None):
 )
 def test_one_rest_shows_what_is_wrong(cp, noise_cp, words):
     with pytest.raises(FlowError, match=words):
-        FlowCheck(CONFIG, CONFIG.flow, None).add(made((cp, 0, 100), noise_cp=noise_cp))
+        FlowCheck(CONFIG.setup, CONFIG.flow, None, CONFIG.rig).add(
+            made((cp, 0, 100), noise_cp=noise_cp)
+        )
 
 
 def test_a_tube_that_is_off_shows_by_its_quiet_even_with_a_drifted_zero():
@@ -84,7 +86,7 @@ def test_a_slower_wind_is_not_taken_for_reattachment():
 
 def test_a_rear_tube_that_falls_off_under_blowing_is_doubted_until_a_rest_shows_it():
     blown = [(STALLED, 0, 100), (ATTACHED, 5, 200), ((-0.87, 0), 5, 300)]
-    check = FlowCheck(CONFIG, CONFIG.flow, None)
+    check = FlowCheck(CONFIG.setup, CONFIG.flow, None, CONFIG.rig)
     check.add(made(*blown[:2]))
     assert not check.in_doubt
     check.add(made(blown[2]))
@@ -110,7 +112,7 @@ def simulated(source, overrides, seed, volts):
     tunnel, pressures_pa = Tunnel(model.rig, model.wing, model.flow, seed), []
     for each in volts:
         pressures_pa.append(tunnel.read_pa())
-        tunnel.advance(each, 0.01)
+        tunnel.advance([each], 0.01)
     taps = [{"x_over_c": x, "address": 2 * at} for at, x in enumerate(model.rig.taps)]
     config = load_config(model, {"rig": modbus_rig(LINK, {"taps": taps})})
     return with_pressures(np.array(pressures_pa) / model.flow.q_pa, volts), config
@@ -144,7 +146,7 @@ def test_a_healthy_rig_raises_no_alarm(source, overrides):
 def test_a_clipped_tap_or_pitot_is_named():
     rows, config = simulated("aoa16.yaml", {}, 0, PULSES)
     clipped = rows.copy()
-    clipped["pressure_pa"][:, -1] = rows["pressure_pa"][:, -1].clip(-30)
+    clipped["reading"][:, -1] = rows["reading"][:, -1].clip(-30)
     assert "x/c 0.9 is clipped at -30.0 Pa" in str(fault_in(clipped, config))
     rows["pitot_pa"] = np.random.default_rng(0).normal(Q_PA, 0.5, len(rows)).clip(None, 61)
     assert "pitot is clipped" in str(fault_in(rows, config))
@@ -153,15 +155,18 @@ def test_a_clipped_tap_or_pitot_is_named():
 @pytest.mark.parametrize("ticks", [2, 5, 20])
 def test_a_device_that_samples_more_slowly_than_the_loop_is_stale(ticks):
     rows, config = simulated("aoa16.yaml", {}, 0, PULSES)
-    rows["pressure_pa"] = rows["pressure_pa"][::ticks].repeat(ticks, axis=0)
+    rows["reading"] = rows["reading"][::ticks].repeat(ticks, axis=0)
     fault = fault_in(rows, config)
     assert f"only every {10 * ticks} ms" in str(fault) if ticks > 2 else not fault
 
 
 def test_a_pitot_that_stops_dead_is_frozen():
-    frozen, noise = FrozenTaps(CONFIG, "the sensors"), np.random.default_rng(0).normal(size=(99, 3))
+    frozen, noise = (
+        FrozenInputs(CONFIG, "the sensors"),
+        np.random.default_rng(0).normal(size=(99, 3)),
+    )
     noise[50:, 2] = noise[49, 2]
     with pytest.raises(FlowError, match="the pitot is frozen") as fault:
         for tick, (*taps_pa, pitot_pa) in enumerate(noise.tolist()):
-            frozen.record(tick, taps_pa, pitot_pa, blowing=False)
+            frozen.record(tick, taps_pa, pitot_pa, acting=False)
     assert fault.value.since_tick == 50

@@ -4,25 +4,25 @@ import numpy as np
 import pytest
 from support.command import airfoil_rl as command
 from support.logs import MadeUpRun, read_csv
-from support.rows import make_rows
+from support.rows import make_rows, one_tap_setup
 
 import airfoil_rl
-from airfoil_rl.settings import Config
+from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.metrics import Trace, score
 from airfoil_rl.task.reward import rewards
 
-TASK = Config().task
+SETUP = one_tap_setup()
 GUSTS = {"seed": 1, "flow.aoa_deg": 14, "rig.stall": {"gust_deg": 1.5, "gust_chords": 50}}
 
 
 def trace(invalid=(), cp=-0.1, **options):
     rows = make_rows(np.full(551, cp), np.ones(551))
     rows["valid"][invalid or []] = 0
-    return Trace(rows, rewards(rows, (0.9,), TASK.reward), **options)
+    return Trace(rows, rewards(rows, SETUP.channels, SETUP.task.reward), **options)
 
 
 def scored(*traces):
-    return score(traces, TASK, (0.9,), None)
+    return score(traces, SETUP, Calibration())
 
 
 def test_a_score_needs_most_of_its_ticks_and_a_good_one_nearly_all():

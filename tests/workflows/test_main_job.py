@@ -75,7 +75,7 @@ def test_evaluate_covers_every_pair_with_its_own_q_and_logs_fresh_episodes(run):
 
     airfoil_rl.evaluate(run, episodes=1)
     airfoil_rl.evaluate(run, episodes=1)
-    lead_ins = [episode.rows["cp"][:50].tobytes() for episode in logged(run)]
+    lead_ins = [episode.rows["signal"][:50].tobytes() for episode in logged(run)]
     assert len(set(lead_ins)) == len(lead_ins)
 
 

@@ -5,17 +5,18 @@ import pytest
 
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import RigError
-from airfoil_rl.rig.frozen_taps import FrozenTaps
+from airfoil_rl.rig.frozen_inputs import FrozenInputs
 
 CONFIG = load_config("pi-i2c.yaml")
+SIGNALS = CONFIG.channels.signals
 NOISE = np.random.default_rng(0).standard_normal(6000)
 
 
 def ticks_survived(pressures_pa, blowing=True):
-    frozen = FrozenTaps(CONFIG, "the sensors")
+    frozen = FrozenInputs(CONFIG, "the sensors")
     for tick, pressure_pa in enumerate(pressures_pa):
         try:
-            frozen.record(tick, [float(pressure_pa)] * len(CONFIG.rig.tap_positions), None, blowing)
+            frozen.record(tick, [float(pressure_pa)] * len(SIGNALS), None, blowing)
         except RigError:
             return tick
     return None
