@@ -62,7 +62,9 @@ def stored(tmp_path):
 
 def assert_as_before(name, result):
     before = json.loads((STORED / "more-metrics.json").read_text())[name]
-    assert {key: result.as_dict()[key] for key in before} == pytest.approx(before, rel=1e-5)
+    for key, value in before.items():
+        expected = pytest.approx(value, rel=1e-5) if isinstance(value, float) else value
+        assert result.as_dict()[key] == expected, key
 
 
 def test_its_journal_is_recovered(stored):
