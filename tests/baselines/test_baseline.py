@@ -117,7 +117,7 @@ def test_options_sit_out_only_while_they_cannot_win():
 def test_a_waveform_repeats_the_best_policys_commands(trained, tmp_path):
     run = shutil.copytree(trained.run, tmp_path / "run")
     evaluate(run, aoa_deg=[16, 15], episodes=1)
-    original = list(RunFolder(run).episodes())[-2].active["volts"]
+    original = list(RunFolder(run).episodes())[-2].active["command"]
     [result] = baseline(
         "aoa16.yaml",
         f"waveform:{run}",
@@ -125,7 +125,7 @@ def test_a_waveform_repeats_the_best_policys_commands(trained, tmp_path):
         out=tmp_path / "replayed",
         overrides={"loop.episode_s": 2 * len(original) / 100},
     )
-    assert np.array_equal(logged(result)[0].active["volts"], np.tile(original, 2))
+    assert np.array_equal(logged(result)[0].active["command"], np.tile(original, (2, 1)))
     with pytest.raises(AirfoilError, match="logged at 100 Hz"):
         baseline("aoa16.yaml", f"waveform:{run}", out=tmp_path / "x", overrides=["loop.rate_hz=50"])
 

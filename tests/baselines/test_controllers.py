@@ -7,29 +7,29 @@ from hypothesis import strategies as st
 
 from airfoil_rl import AirfoilError, load_config
 from airfoil_rl.baselines.controllers import baseline_controller
-from airfoil_rl.controllers.classical import Pulsed
 from airfoil_rl.controllers.specs import is_baseline_spec, spec_text
-from airfoil_rl.rig.limits import Limiter
+from airfoil_rl.rig.limits import Limiters
 from airfoil_rl.task.rows import row_dtype
 
 CONFIG = load_config("aoa16.yaml")
 
 
 def commands(spec, cp, config=CONFIG):
-    """What reaches the valve when the scored tap reads these values."""
+    """What reaches the actuators when the main signal has these values."""
     controller = pickle.loads(pickle.dumps(baseline_controller(spec, config)))
-    limiter, taps = Limiter(config.limits, config.loop.rate_hz), config.rig.tap_positions
-    rows = np.zeros(len(cp) + 1, row_dtype(len(taps)))
-    rows["cp"][1:, taps.index(config.reward.tap)] = cp
+    channels = config.channels
+    limiters = Limiters(channels.actuators, config.loop.rate_hz)
+    rows = np.zeros(len(cp) + 1, row_dtype(channels))
+    rows["signal"][1:, channels.columns[config.task.main_signal]] = cp
     for step in range(len(cp)):
-        rows["volts"][step + 1] = limiter.limit(controller.act(rows[: step + 2], step))
-    return rows["volts"][1:]
+        rows["command"][step + 1] = limiters.limit(controller.act(rows[: step + 2], step))
+    return rows["command"][1:].squeeze()
 
 
 @given(st.floats(0.5, 50), st.floats(0.001, 0.999))
 def test_a_pulse_train_describes_the_wave_that_it_makes(frequency_hz, duty):
-    train = Pulsed.nearest(frequency_hz, duty, 100, 5)
-    wave = np.array([train.act(None, step) for step in range(3 * train.period_ticks)])
+    train = baseline_controller(f"pulsed:frequency_hz={frequency_hz},duty={duty}", CONFIG)
+    wave = np.array([train.act(None, step)[0] for step in range(3 * train.period_ticks)])
     described = train.describe()
     pulses = np.count_nonzero(np.diff(wave, prepend=0) > 0)
     assert described["frequency_hz"] == pytest.approx(pulses / (len(wave) / 100))

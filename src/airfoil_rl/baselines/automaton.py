@@ -15,8 +15,9 @@ from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.specs import AutomatonSpec, MapSpec
 from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.runtime.episode_runner import EpisodeRunner
-from airfoil_rl.settings import SETTLING_S, Config
+from airfoil_rl.settings import Config
 from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.settings import SETTLING_S
 
 SHARE_OF_MAP = 1 / 3
 FEWEST_TRIALS = 5

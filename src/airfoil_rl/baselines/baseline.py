@@ -138,7 +138,7 @@ class _Request:
             return Tuning(spec, self._tune_s, config)
         if not isinstance(spec, specs.MapSpec | specs.AutomatonSpec):
             return None
-        grid = PulseGrid(config, *self._axes)
+        grid = PulseGrid(spec, config, *self._axes)
         if any(map(len, self._axes)) and len(grid.trains) < grid.points:
             self.remarks.append(
                 f"in whole ticks, the grid's {grid.points} points are "

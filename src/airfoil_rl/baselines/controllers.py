@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from airfoil_rl.baselines.feedback import feedback_for
+from airfoil_rl.baselines.levels import check_range, levels_for
 from airfoil_rl.config.paths import typed_path
 from airfoil_rl.controllers import classical, specs
 from airfoil_rl.controllers.base import Controller
@@ -13,9 +15,7 @@ from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.task.settings import ContinuousReward
-
-CP_MARGIN = 0.1
+from airfoil_rl.task.channels import why_channels_differ
 
 
 def baseline_controller(spec: str, config: Config) -> Controller:
@@ -36,26 +36,28 @@ def blaming(spec: str) -> Iterator[None]:
 
 def controller_for(spec: specs.Spec, config: Config) -> Controller:
     loop = config.loop
-    tap = classical.ScoredTap(config.setup.scored_column or 0, loop.rate_hz)
     match spec:
         case specs.OffSpec():
-            return classical.Steady(0.0)
+            return classical.Safe(config.channels.safe)
         case specs.SteadySpec():
-            return classical.Steady(_volts(spec.volts, config))
+            levels = levels_for(spec, config)
+            return (
+                classical.Safe(levels.low)
+                if levels.high == levels.low
+                else classical.Steady(levels)
+            )
         case specs.PulsedSpec():
             return pulse_train(spec, config)
         case specs.PiSpec(kp=float(kp), ki=float(ki)):
-            target_cp = _cp(spec.target_cp, config)
-            return classical.ProportionalIntegral(tap, config.limits.max_volts, kp, ki, target_cp)
+            return _pi(spec, kp, ki, config)
         case specs.PiSpec():
             raise ConfigError("give both kp and ki, or find them with `baseline --tune SECONDS`")
         case specs.ThresholdSpec():
             return classical.TriggeredPulses(
-                tap,
-                _cp(spec.trigger_cp, config),
+                feedback_for(spec, config),
+                levels_for(spec, config),
                 max(1, loop.ticks(spec.pulse_s)),
                 loop.ticks(spec.gap_s),
-                _volts(spec.volts, config),
             )
         case specs.WaveformSpec():
             return _waveform(typed_path(spec.source), config)
@@ -63,30 +65,28 @@ def controller_for(spec: specs.Spec, config: Config) -> Controller:
 
 
 def pulse_train(spec: specs.PulsedSpec, config: Config) -> classical.Pulsed:
-    rate_hz, volts = config.loop.rate_hz, _volts(spec.volts, config)
+    rate_hz = config.loop.rate_hz
     if spec.frequency_hz > rate_hz / 2:
         raise ConfigError(
             f"a loop at {rate_hz:g} Hz pulses at up to {rate_hz / 2:g} Hz, "
             f"not {spec.frequency_hz:g} Hz"
         )
-    if spec.low_volts >= volts:
-        raise ConfigError(f"low_volts should be below the pulse's {volts:g} V")
-    return classical.Pulsed.nearest(spec.frequency_hz, spec.duty, rate_hz, volts, spec.low_volts)
+    return classical.Pulsed.nearest(spec.frequency_hz, spec.duty, rate_hz, levels_for(spec, config))
 
 
-def _volts(given: float | None, config: Config) -> float:
-    max_volts = config.limits.max_volts
-    if given is not None and given > max_volts:
-        raise ConfigError(f"{given:g} V is above limits.max_volts, which is {max_volts:g}")
-    return max_volts if given is None else given
-
-
-def _cp(given: float | None, config: Config) -> float:
-    if given is not None:
-        return given
-    if isinstance(config.reward, ContinuousReward):
-        return config.reward.target_cp
-    return round(config.reward.threshold_cp + CP_MARGIN, 6)
+def _pi(spec: specs.PiSpec, kp: float, ki: float, config: Config) -> Controller:
+    """It may take a signed actuator to either side of its safe value; a level bounds both."""
+    levels, actuators = levels_for(spec, config), config.channels.actuators
+    least_share = min(
+        (end - each.safe) / (high - each.safe)
+        for each, high in zip(actuators, levels.high, strict=True)
+        for end in (each.min, each.max)
+        if high != each.safe
+    )
+    if (spec.level, spec.volts) != (None, None):
+        least_share = max(least_share, -1)
+    feedback = feedback_for(spec, config)
+    return classical.ProportionalIntegral(feedback, levels, actuators, least_share, kp, ki)
 
 
 def _waveform(source: Path, config: Config) -> classical.Waveform:
@@ -98,9 +98,16 @@ def _waveform(source: Path, config: Config) -> classical.Waveform:
         raise ConfigError(f"it was logged at {logged_hz:g} Hz, and this loop runs at {rate_hz:g}")
     if not _is_whole(episode):
         raise ConfigError("that episode was paused, cut off or rejected; name a whole one")
-    volts = episode.active["command"][:, 0].copy()
-    _volts(round(float(volts.max()), 5), config)
-    return classical.Waveform(volts, str(path.resolve()))
+    channels, commands = config.channels, episode.active["command"].copy()
+    if problem := why_channels_differ((), episode.metadata.setup.channels.actuators, channels):
+        raise ConfigError(f"that episode does not fit: {problem}")
+    for actuator, logged in zip(channels.actuators, commands.T, strict=True):
+        # In float32, like the log, where 3.7 is a little more than 3.7.
+        if logged.max() > actuator.max:
+            check_range(float(logged.max()), actuator, config)
+        if logged.min() < actuator.min:
+            check_range(float(logged.min()), actuator, config)
+    return classical.Waveform(commands, str(path.resolve()))
 
 
 def _best_policys_episode(folder: Path, config: Config) -> tuple[Path, Episode]:

@@ -31,8 +31,9 @@ class Teacher:
 class Automaton:
     """Linear reward–penalty, or reward–inaction if not `penalises`.
 
-    `ceilings` are the most utility that each option could have. One that could not beat the
-    teacher's favourite sits out, keeping its probability, until that estimate falls again.
+    `ceilings` are the highest utility that each option could have. An option whose ceiling is
+    below the best estimate is skipped, and keeps its probability, until that estimate falls.
+    Utilities are only compared with each other, so their size and sign do not matter.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""The frequency × duty map: every pulse train in random order, between uncontrolled episodes."""
+"""The frequency × duty map: every pulse train in random order, between `off` episodes."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -11,14 +11,15 @@ from airfoil_rl.baselines.controllers import pulse_train
 from airfoil_rl.baselines.trials import Search, search_rng, trial_cost_s, try_out, utility
 from airfoil_rl.config.validation import validated
 from airfoil_rl.controllers.base import Controller
-from airfoil_rl.controllers.classical import Pulsed, Steady
-from airfoil_rl.controllers.specs import MapSpec, PulsedSpec
+from airfoil_rl.controllers.classical import Pulsed, Safe
+from airfoil_rl.controllers.specs import DrivingSpec, MapSpec, PulsedSpec
 from airfoil_rl.errors import ConfigError, RigError
-from airfoil_rl.rig.limits import Limiter
+from airfoil_rl.rig.limits import Limiters
 from airfoil_rl.runtime.episode_runner import EpisodeRunner
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.task.metrics import Metrics
+from airfoil_rl.task.rows import efforts, row_dtype
 
 # F⁺ from 0.1 to 1 on the paper's rig, with the paper's 6.5, 25 and 33 Hz among them.
 FREQUENCIES_HZ = (5, 6.5, 10, 15, 20, 25, 33, 50)
@@ -30,17 +31,23 @@ class PulseGrid:
     """The distinct pulse trains that a grid comes to, once rounded to ticks."""
 
     def __init__(
-        self, config: Config, frequencies_hz: Sequence[float] = (), duties: Sequence[float] = ()
+        self,
+        spec: DrivingSpec,
+        config: Config,
+        frequencies_hz: Sequence[float] = (),
+        duties: Sequence[float] = (),
     ) -> None:
         possible_hz = [hz for hz in FREQUENCIES_HZ if hz <= config.loop.rate_hz / 2]
         frequencies_hz, duties = list(frequencies_hz) or possible_hz, list(duties) or DUTIES
         self.points = len(frequencies_hz) * len(duties)
         if self.points > MAX_GRID_POINTS:
             raise ConfigError(f"a grid has at most {MAX_GRID_POINTS} points, not {self.points}")
-        rounded = (
-            pulse_train(validated(PulsedSpec, {"frequency_hz": hz, "duty": duty}, {(): ""}), config)
+        driving = spec.model_dump(include=set(DrivingSpec.model_fields), exclude_none=True)
+        points = (
+            driving | {"frequency_hz": hz, "duty": duty}
             for hz, duty in product(frequencies_hz, duties)
         )
+        rounded = (pulse_train(validated(PulsedSpec, each, {(): ""}), config) for each in points)
         distinct = {(train.period_ticks, train.on_ticks): train for train in rounded}
         self.trains = sorted(distinct.values(), key=lambda train: (train.frequency_hz, train.duty))
         self.commands = [_command_fraction(train, config) for train in self.trains]
@@ -53,14 +60,13 @@ class PulseGrid:
 
 def _command_fraction(train: Pulsed, config: Config) -> float:
     """The mean over whole periods, after the limits."""
-    limiter, no_rows = (
-        Limiter(config.channels.actuators[0], config.loop.rate_hz),
-        np.empty(0, np.void),
-    )
+    channels, no_rows = config.channels, np.empty(0, np.void)
+    limiters = Limiters(channels.actuators, config.loop.rate_hz)
     periods = max(1, min(config.loop.ticks(config.loop.episode_s), 500) // train.period_ticks)
     steps = range(periods * train.period_ticks)
-    volts = [limiter.limit(train.act(no_rows, step)[0]) for step in steps]
-    return round(float(np.mean(volts)) / config.limits.max_volts, 6)
+    rows = np.zeros(len(steps), row_dtype(channels))
+    rows["command"] = [limiters.limit(train.act(no_rows, step)) for step in steps]
+    return round(float(efforts(rows, channels).mean()), 6)
 
 
 class PulseMap(Search):
@@ -74,7 +80,7 @@ class PulseMap(Search):
         self.planned_s = episodes * trial_cost_s(config, config.loop.episode_s)
 
     def run(self, runner: EpisodeRunner) -> Controller:
-        trains, off = self._grid.trains, Steady(0.0)
+        trains, off = self._grid.trains, Safe(runner.setup.channels.safe)
         logged: dict[int | None, list[Episode]] = defaultdict(list)
         for option in self._order(search_rng(runner)):
             controller = off if option is None else trains[option]
@@ -84,7 +90,7 @@ class PulseMap(Search):
         self.cells += [(*cell, self._spec.repeats) for cell in zip(trains, metrics, strict=True)]
         # Among equals, the higher Cp is the one further from separating.
         ranks = [
-            (rating, each.mean_cp, option)
+            (rating, each.mean_cp or 0.0, option)
             for option, each in enumerate(metrics)
             if (rating := self._grid.utility(option, each)) is not None
         ]

@@ -1,4 +1,4 @@
-"""What the searches for a good baseline share: their trials, and the inspector who rates them."""
+"""What the searches for a good baseline share: how a trial is run, and how it is rated."""
 
 import math
 from abc import ABC, abstractmethod
@@ -24,7 +24,7 @@ class Search(ABC):
 
     @abstractmethod
     def run(self, runner: EpisodeRunner) -> Controller:
-        """Try controllers at the bench's present condition, and return the winner."""
+        """Try controllers at the present condition, and return the winner."""
 
 
 def try_out(
@@ -58,15 +58,15 @@ def trials_within(budget_s: float, cost_s: float, fewest: int) -> int:
 def utility(
     metrics: Metrics, config: Config, least_attached: float = GOOD_ATTACHED_FRACTION
 ) -> float | None:
-    """The inspector's rating of an outcome; None if no tick could be scored.
+    """The rating of an outcome; None if no tick could be scored.
 
     With the discrete reward, attached flow rates from 0.5 to 1 by the command that it saves, and
     separated flow below 0.5 by how often it was attached. With any other, it is the mean reward.
     """
-    if metrics.attached_fraction is None or metrics.command_fraction is None:
-        return None
     if not isinstance(config.reward, DiscreteReward):
         return metrics.mean_reward
+    if metrics.attached_fraction is None or metrics.command_fraction is None:
+        return None
     if metrics.surely_attached_fraction < least_attached:
         return metrics.surely_attached_fraction / 2
     return 1 - metrics.command_fraction / 2

@@ -10,6 +10,7 @@ from airfoil_rl.cli.opening import command_line, read_config
 _SPECS = (
     "Any of: off, steady:volts=3, pulsed:frequency_hz=25,duty=0.25, pi:kp=20,ki=5, "
     "threshold:trigger_cp=-0.2, waveform:RUN_OR_EPISODE, map, automaton. "
+    "With several actuators: steady:root=3,tip=1 or map:actuators=root+tip. "
     "By default: off steady map."
 )
 
@@ -74,11 +75,12 @@ def baseline(
     if as_json:
         return print_json(records)
     first = {"spec": ("baseline", "<"), "role": ("from", "")}
-    print_table(records, first | COLUMNS)
+    setup = settings.setup
+    print_table(records, first | COLUMNS, setup)
     for result in results:
         if result.search_s is not None:
             typer.echo(
                 f"At {result.flow}, {minutes(result.search_s)} min of {result.role} chose "
-                f"{result.spec}. On fresh episodes: {in_words(result.metrics)}."
+                f"{result.spec}. On fresh episodes: {in_words(result.metrics, setup)}."
             )
     typer.echo(f"Next: {command_line('report', results[0].run)}")

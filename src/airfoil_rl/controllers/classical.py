@@ -6,7 +6,44 @@ from dataclasses import dataclass
 from typing import Any
 
 from airfoil_rl.controllers.base import Controller
+from airfoil_rl.task.channels import Actuator
 from airfoil_rl.task.rows import Floats, Rows
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Two sets of commands to move between. An actuator that is not driven is safe in both."""
+
+    low: tuple[float, ...]
+    high: tuple[float, ...]
+    described: dict[str, Any]
+    """The keys of a spec that give these levels."""
+
+    @property
+    def spans(self) -> list[float]:
+        return [high - low for low, high in zip(self.low, self.high, strict=True)]
+
+    @property
+    def first_span(self) -> float:
+        """How far the first driven actuator moves."""
+        return abs(next(filter(None, self.spans)))
+
+
+@dataclass(frozen=True)
+class Feedback:
+    """The signal that a controller watches, and the value that it compares it with."""
+
+    column: int
+    rate_hz: float
+    set_point: float
+    sign: int
+    """1 if actuation raises the signal, and -1 if it lowers it."""
+    described: dict[str, Any]
+    """The keys of a spec that give this feedback."""
+
+    def error(self, rows: Rows) -> float:
+        """Positive when more actuation is needed."""
+        return self.sign * (self.set_point - float(rows["signal"][-1, self.column]))
 
 
 @dataclass
@@ -24,13 +61,13 @@ class Safe(Controller):
 
 @dataclass
 class Steady(Controller):
-    volts: float
+    levels: Levels
 
     def act(self, rows: Rows, step: int) -> Sequence[float]:
-        return [self.volts]
+        return self.levels.high
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "steady", "volts": float(self.volts)} if self.volts else {"kind": "off"}
+        return {"kind": "steady"} | self.levels.described
 
 
 @dataclass
@@ -40,17 +77,14 @@ class Pulsed(Controller):
     period_ticks: int
     on_ticks: int
     rate_hz: float
-    volts: float
-    low_volts: float = 0.0
+    levels: Levels
 
     @classmethod
-    def nearest(
-        cls, frequency_hz: float, duty: float, rate_hz: float, volts: float, low_volts: float = 0.0
-    ) -> "Pulsed":
+    def nearest(cls, frequency_hz: float, duty: float, rate_hz: float, levels: Levels) -> "Pulsed":
         """The nearest wave that the loop can make: at least one tick on, and one off."""
         period_ticks = max(2, _round_half_up(rate_hz / frequency_hz))
         on_ticks = min(max(1, _round_half_up(duty * period_ticks)), period_ticks - 1)
-        return cls(period_ticks, on_ticks, rate_hz, volts, low_volts)
+        return cls(period_ticks, on_ticks, rate_hz, levels)
 
     @property
     def frequency_hz(self) -> float:
@@ -61,92 +95,92 @@ class Pulsed(Controller):
         return self.on_ticks / self.period_ticks
 
     def act(self, rows: Rows, step: int) -> Sequence[float]:
-        return [self.volts if step % self.period_ticks < self.on_ticks else self.low_volts]
+        return self.levels.high if step % self.period_ticks < self.on_ticks else self.levels.low
 
     def describe(self) -> dict[str, Any]:
-        return {
-            "kind": "pulsed",
-            "frequency_hz": self.frequency_hz,
-            "duty": self.duty,
-            "volts": float(self.volts),
-            "low_volts": float(self.low_volts),
-        }
-
-
-@dataclass(frozen=True)
-class ScoredTap:
-    """Where a feedback controller finds its Cp, and how often."""
-
-    column: int
-    rate_hz: float
-
-    def cp(self, rows: Rows) -> float:
-        return float(rows["signal"][-1, self.column])
+        wave = {"kind": "pulsed", "frequency_hz": self.frequency_hz, "duty": self.duty}
+        return wave | self.levels.described
 
 
 @dataclass
 class ProportionalIntegral(Controller):
-    """Blows harder the further Cp is below its target.
+    """Its output is the first driven actuator's distance from its safe value, towards `high`.
 
-    Against windup, the integral stays within the valve's range, and stands still while any
-    limit (range, slew or time at full command) keeps the valve from following it.
+    The other driven actuators move by the same share of their own way. Against windup, the
+    integral stays within the output's range, and stands still while limits (range, slew or time
+    at full command) keep every actuator from following it.
     """
 
-    tap: ScoredTap
-    max_volts: float
+    feedback: Feedback
+    levels: Levels
+    actuators: Sequence[Actuator]
+    least_share: float
+    """The lowest output, as a share of the highest; negative for a signed actuator."""
     kp: float
     ki: float
-    target_cp: float
 
     def __post_init__(self) -> None:
         self.history_ticks = 1
-        self._integral_volts = self._wanted_volts = 0.0
+        self._integral = self._wanted = 0.0
+        self._most = self.levels.first_span
+        self._gains = [span / self._most for span in self.levels.spans]
 
     def act(self, rows: Rows, step: int) -> Sequence[float]:
-        error = self.target_cp - self.tap.cp(rows)
+        error = self.feedback.error(rows)
         if not math.isfinite(error):
-            return [0.0]
-        withheld_volts = self._wanted_volts - float(rows["command"][-2, 0])
-        # Rows are float32, so a command that was applied in full still differs a little.
-        if abs(withheld_volts) < 1e-4 or withheld_volts * error < 0:
-            gained_volts = self.ki * error / self.tap.rate_hz
-            self._integral_volts = self._in_range(self._integral_volts + gained_volts)
-        self._wanted_volts = self.kp * error + self._integral_volts
-        return [self._in_range(self._wanted_volts)]
+            return self.levels.low
+        if self._can_follow(rows["command"][-2].tolist(), error):
+            gained = self.ki * error / self.feedback.rate_hz
+            self._integral = self._in_range(self._integral + gained)
+        self._wanted = self.kp * error + self._integral
+        output = self._in_range(self._wanted)
+        return [
+            min(max(each.safe + gain * output, each.min), each.max)
+            for each, gain in zip(self.actuators, self._gains, strict=True)
+        ]
 
-    def _in_range(self, volts: float) -> float:
-        return min(max(volts, 0.0), self.max_volts)
+    def _can_follow(self, applied: list[float], error: float) -> bool:
+        for each, gain, command in zip(self.actuators, self._gains, applied, strict=True):
+            withheld = each.safe + gain * self._wanted - command
+            # Rows are float32, so a command that was applied in full still differs a little.
+            rounding = 2e-5 * max(-each.min, each.max)
+            if gain and (abs(withheld) < rounding or withheld * gain * error < 0):
+                return True
+        return False
+
+    def _in_range(self, output: float) -> float:
+        return min(max(output, self.least_share * self._most), self._most)
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": "pi", "kp": self.kp, "ki": self.ki, "target_cp": self.target_cp}
+        gains = {"kind": "pi", "kp": self.kp, "ki": self.ki}
+        return gains | self.feedback.described | self.levels.described
 
 
 @dataclass
 class TriggeredPulses(Controller):
-    """Fires one pulse, and waits out a gap, whenever Cp is below the trigger."""
+    """Fires one pulse, and waits out a gap, whenever the signal is short of its set point."""
 
-    tap: ScoredTap
-    trigger_cp: float
+    feedback: Feedback
+    levels: Levels
     pulse_ticks: int
     gap_ticks: int
-    volts: float
 
     def __post_init__(self) -> None:
         self._fired_at = -math.inf
 
     def act(self, rows: Rows, step: int) -> Sequence[float]:
         is_armed = step - self._fired_at >= self.pulse_ticks + self.gap_ticks
-        if is_armed and self.tap.cp(rows) < self.trigger_cp:
+        if is_armed and self.feedback.error(rows) > 0:
             self._fired_at = step
-        return [self.volts if step - self._fired_at < self.pulse_ticks else 0.0]
+        return self.levels.high if step - self._fired_at < self.pulse_ticks else self.levels.low
 
     def describe(self) -> dict[str, Any]:
         return {
             "kind": "threshold",
-            "trigger_cp": self.trigger_cp,
-            "pulse_s": self.pulse_ticks / self.tap.rate_hz,
-            "gap_s": self.gap_ticks / self.tap.rate_hz,
-            "volts": float(self.volts),
+            **self.feedback.described,
+            "pulse_s": self.pulse_ticks / self.feedback.rate_hz,
+            "gap_s": self.gap_ticks / self.feedback.rate_hz,
+            **self.levels.described,
         }
 
 
@@ -154,11 +188,12 @@ class TriggeredPulses(Controller):
 class Waveform(Controller):
     """Logged commands, played without feedback, and from the start again when they run out."""
 
-    volts: Floats
+    commands: Floats
+    """Ticks × actuators."""
     source: str
 
     def act(self, rows: Rows, step: int) -> Sequence[float]:
-        return [float(self.volts[step % len(self.volts)])]
+        return list(self.commands[step % len(self.commands)].tolist())
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "waveform", "source": self.source}

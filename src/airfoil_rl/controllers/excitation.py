@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from airfoil_rl.controllers.base import Controller
+from airfoil_rl.task.channels import Actuator
 from airfoil_rl.task.rows import Rows
 from airfoil_rl.task.settings import Task
 
@@ -17,6 +18,7 @@ class Excitation(Controller):
     """Short bursts of unlike patterns, lean enough for the flow to come and go.
 
     White noise would not do: it keeps the flow attached, and so never shows where that ends.
+    Each actuator gets bursts of its own, so that their effects can be told apart.
     """
 
     def __init__(self, task: Task, seed: int) -> None:
@@ -24,21 +26,28 @@ class Excitation(Controller):
         self._seed = seed
         self._rng = np.random.default_rng(seed)
         self._step_s = task.step_ticks / task.rate_hz
-        self._burst: Iterator[float] = iter(())
-        self._volts = 0.0
+        self._bursts: list[Iterator[float]] = [iter(()) for _ in task.actuators]
+        self._commands = [each.safe for each in task.actuators]
 
     def act(self, rows: Rows, step: int) -> Sequence[float]:
         if step % self._task.step_ticks == 0:
-            while (share := next(self._burst, None)) is None:
-                self._burst = iter(self._draw_burst())
-            self._volts = share * self._task.actuators[0].max
-        return [self._volts]
+            for index, actuator in enumerate(self._task.actuators):
+                while (command := next(self._bursts[index], None)) is None:
+                    self._bursts[index] = iter(self._draw_commands(actuator))
+                self._commands[index] = command
+        return tuple(self._commands)
 
     def describe(self) -> dict[str, Any]:
         return {"kind": "excitation", "seed": self._seed}
 
+    def _draw_commands(self, actuator: Actuator) -> list[float]:
+        """A burst from the safe value towards one end of the range."""
+        ends = [end for end in (actuator.min, actuator.max) if end != actuator.safe]
+        span = ends[self._rng.integers(len(ends))] - actuator.safe
+        return [actuator.safe + share * span for share in self._draw_burst()]
+
     def _draw_burst(self) -> list[float]:
-        """A share of the full command for each step."""
+        """A share of the way for each step."""
         rng = self._rng
         steps = max(1, round(rng.uniform(*BURST_S) / self._step_s))
         height = min(1.0, rng.uniform(0.55, 1.7))

@@ -3,11 +3,11 @@
 import os
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, StrictFloat, model_validator
 
-from airfoil_rl.config.section import Section, suggest
+from airfoil_rl.config.section import Section, key_error, suggest
 from airfoil_rl.config.validation import validated
 from airfoil_rl.config.yaml_text import parse_yaml
 from airfoil_rl.errors import ConfigError
@@ -15,59 +15,95 @@ from airfoil_rl.errors import ConfigError
 MAX_SPEC_CHARACTERS = 4096
 MAX_BUDGET_S = 36_000
 DEFAULT_BASELINES = ("off", "steady", "map")
+_NAMING_KEYS = ("actuators", "signal")
+# Six digits are enough to give the same whole ticks again.
+_IN_TICKS = ("frequency_hz", "duty", "pulse_s", "gap_s")
+_SYNONYMS = {
+    "volts": "level",
+    "low_volts": "low_level",
+    "target_cp": "target",
+    "trigger_cp": "trigger",
+}
 
-Volts = Annotated[float, Field(gt=0, le=10)]
+Gain = Annotated[float, Field(ge=0, le=1e30)]
 Cp = Annotated[float, Field(ge=-10, le=1)]
 FrequencyHz = Annotated[float, Field(ge=0.01, le=1000)]
 Duty = Annotated[float, Field(gt=0, lt=1)]
 
 
 class OffSpec(Section):
-    """The valve stays shut."""
+    """Every actuator stays at its safe value."""
 
 
-class SteadySpec(Section):
-    """One constant command."""
+class DrivingSpec(Section):
+    """The keys that say which actuators move, and how far."""
 
-    volts: float | None = Field(None, ge=0, le=10)
-    """The command; the full one if left out."""
+    actuators: str | None = None
+    """Their names, joined by +. By default all; the others stay at their safe values."""
+    level: float | None = None
+    """Their command, in their own unit; by default each one's `max`, or `min` if `max` is safe."""
+    volts: float | None = Field(None, ge=0)
+    """The same as `level`, for valves."""
+
+    @model_validator(mode="after")
+    def _says_each_thing_once(self) -> Self:
+        for special, general in _SYNONYMS.items():
+            if {special, general} <= self.model_fields_set:
+                raise key_error(special, f"means the same as {general}; give only one")
+        return self
 
 
-class PulsedSpec(Section):
+class SteadySpec(DrivingSpec):
+    """Constant commands."""
+
+    levels: dict[str, StrictFloat] = Field(default_factory=dict)
+    """A level for each actuator that is named, typed as NAME=LEVEL."""
+
+
+class PulsedSpec(DrivingSpec):
     """A square wave, rounded to whole ticks."""
 
     frequency_hz: FrequencyHz
     """Pulses per second, up to half the loop's rate."""
     duty: Duty = 0.5
     """Share of each period spent in the pulse."""
-    volts: Volts | None = None
-    """The command during a pulse; the full one if left out."""
-    low_volts: float = Field(0, ge=0, le=10)
-    """The command between pulses."""
+    low_level: float | None = None
+    """The command between pulses; by default the safe value."""
+    low_volts: float | None = Field(None, ge=0)
+    """The same as `low_level`, for valves."""
 
 
-class PiSpec(Section):
-    """Proportional–integral control of Cp at the reward's tap."""
+class FeedbackSpec(DrivingSpec):
+    signal: str | None = None
+    """The name of the one to watch; by default the task's main signal."""
+    effect: Literal["raises", "lowers"] | None = None
+    """What actuation does to it; by default it lowers one to minimise, and raises any other."""
 
-    kp: float | None = Field(None, ge=0, le=1e4)
-    """Volts per unit of Cp below the target. Required unless tuned."""
-    ki: float | None = Field(None, ge=0, le=1e6)
-    """Volts per second per unit of Cp below the target. Required unless tuned."""
+
+class PiSpec(FeedbackSpec):
+    """Proportional–integral control of one signal."""
+
+    kp: Gain | None = None
+    """Command per unit of error. Required unless tuned."""
+    ki: Gain | None = None
+    """Command per second per unit of error. Required unless tuned."""
+    target: float | None = None
+    """The value to hold; by default the reward's target, or else 0.1 above its threshold."""
     target_cp: Cp | None = None
-    """The Cp to hold; by default the reward's target, or else 0.1 above its threshold."""
+    """The same as `target`, for a tap."""
 
 
-class ThresholdSpec(Section):
-    """A pulse whenever Cp at the reward's tap is below a trigger."""
+class ThresholdSpec(FeedbackSpec):
+    """A pulse whenever a signal is short of a trigger."""
 
+    trigger: float | None = None
+    """By default the reward's target, or else 0.1 above its threshold."""
     trigger_cp: Cp | None = None
-    """The trigger; by default the reward's target, or else 0.1 above its threshold."""
+    """The same as `trigger`, for a tap."""
     pulse_s: float = Field(0.02, gt=0, le=10)
     """Length of a pulse, rounded to whole ticks, at least one."""
     gap_s: float = Field(0.02, ge=0, le=10)
     """Shortest time between two pulses, rounded to whole ticks."""
-    volts: Volts | None = None
-    """The command during a pulse; the full one if left out."""
 
 
 class WaveformSpec(Section):
@@ -77,16 +113,16 @@ class WaveformSpec(Section):
     """An episode file, or a run for the last episode of its best policy."""
 
 
-class MapSpec(Section):
+class MapSpec(DrivingSpec):
     """Every pulse train of a frequency × duty grid, in random order."""
 
     repeats: int = Field(1, ge=1, le=20)
     """Passes through the grid, each in a new order."""
     reference_every: int = Field(8, ge=1, le=1000)
-    """Pulse trains between two episodes with the valve shut."""
+    """Pulse trains between two `off` episodes."""
 
 
-class AutomatonSpec(Section):
+class AutomatonSpec(DrivingSpec):
     """A learning automaton that picks among the map's pulse trains."""
 
     scheme: Literal["reward-inaction", "reward-penalty"] = "reward-penalty"
@@ -96,7 +132,7 @@ class AutomatonSpec(Section):
     trial_s: float = Field(1, gt=0.5, le=60)
     """Length of one trial, whose first 0.5 s is not scored."""
     skip_dearer: bool = True
-    """Whether to pass over trains whose command alone keeps them from beating the favourite."""
+    """Whether to skip pulse trains that use more air than the best so far."""
 
 
 Spec = (
@@ -132,10 +168,11 @@ def spec_text(described: Mapping[str, Any]) -> str:
     if described["kind"] == "waveform":
         return f"waveform:{described['source']}"
     pairs = [
-        f"{name}={value:g}"
-        for name, value in described.items()
-        if name != "kind" and (name, value) != ("low_volts", 0)
+        f"{key}={value:{'' if isinstance(value, str) else 'g' if key in _IN_TICKS else '.15g'}}"
+        for key, value in described.items()
+        if key not in ("kind", "levels") and (key, value) != ("low_volts", 0)
     ]
+    pairs += [f"{name}={level:.15g}" for name, level in dict(described.get("levels", {})).items()]
     return f"{described['kind']}:{','.join(pairs)}".removesuffix(":")
 
 
@@ -151,15 +188,20 @@ def parse_spec(text: str) -> Spec:
         if not parameters:
             raise ConfigError(f"{text}: say what to replay, as waveform:RUN_OR_EPISODE")
         return WaveformSpec(source=parameters)
-    values = {}
+    values: dict[str, Any] = {}
     for pair in filter(str.strip, parameters.split(",")):
         key, _, value = (part.strip() for part in pair.partition("="))
         if key in values:
             raise ConfigError(f"{text}: {key} is given twice")
         # An empty value must not stand for the default, which may be the full command.
-        values[key] = parse_yaml(value, f"{text}: {key}").data
+        is_name = value and key in _NAMING_KEYS
+        values[key] = value if is_name else parse_yaml(value, f"{text}: {key}").data
         if not key or values[key] is None:
             raise ConfigError(f"{text}: '{pair.strip()}' should be KEY=VALUE, such as volts=2.5")
+    if kind == "steady":
+        # Any other key may be the name of an actuator, which only the rig can tell.
+        names = [key for key in values if key not in DrivingSpec.model_fields]
+        values["levels"] = {name: values.pop(name) for name in names}
     return validated(KINDS[kind], values, {(): text})
 
 
