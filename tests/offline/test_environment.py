@@ -64,10 +64,10 @@ def test_what_the_agent_gets_is_what_the_log_holds(tmp_path, step_ticks):
     (episode,) = logged(env)
     ends = episode.active[step_ticks - 1 :: step_ticks]
     volts = (actions.clip(-1, 1) + 1) * 2.5
-    np.testing.assert_allclose(episode.active["volts"], volts.repeat(step_ticks), atol=1e-5)
-    np.testing.assert_array_equal(observations[:, 9], ends["cp"][:, -1])
-    np.testing.assert_array_equal(observations[:, -1], ends["volts"])
-    np.testing.assert_array_equal(observations[1:, -2], ends["volts"][:-1])
+    np.testing.assert_allclose(episode.active["command"][:, 0], volts.repeat(step_ticks), atol=1e-5)
+    np.testing.assert_array_equal(observations[:, 9], ends["signal"][:, 5])
+    np.testing.assert_array_equal(observations[:, -1], ends["command"][:, 0])
+    np.testing.assert_array_equal(observations[1:, -2], ends["command"][:, 0][:-1])
     by_step = episode.reward[step_ticks - 1 : -1].reshape(-1, step_ticks).mean(axis=1)
     np.testing.assert_allclose(earned[1:], by_step, atol=1e-6)
     assert truncated.tolist() == [False] * (len(actions) - 1) + [True] and not terminated.any()
@@ -118,10 +118,10 @@ def test_a_silent_agent_loses_the_valve_and_comes_back_to_fresh_rows(tmp_path):
         assert rig.tunnel.volts == 0
     rows = logged(env)[0].active
     since = rows[(rows["policy_version"] == rows["policy_version"].max()).argmax() :]
-    assert info["late_ticks"] >= 11 and since["volts"][0] == 2.5
-    assert (since["cp"][:, -1] == observation[9]).any()
+    assert info["late_ticks"] >= 11 and since["command"][0, 0] == 2.5
+    assert (since["signal"][:, 5] == observation[9]).any()
     last_open = rows[rows["policy_version"] == rows["policy_version"].max() - 1]
-    assert 0 < np.count_nonzero(last_open["volts"]) <= 11
+    assert 0 < np.count_nonzero(last_open["command"][:, 0]) <= 11
 
 
 def test_garbage_collection_frees_the_rig_and_a_fault_reaches_the_agent(tmp_path):

@@ -1,6 +1,5 @@
 """The rig as a Gymnasium environment, behind the loop's own limits, log and fail-safe."""
 
-import math
 import weakref
 from collections.abc import Callable
 from dataclasses import asdict
@@ -20,17 +19,18 @@ from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.reward_plugin import enable_plugin
-from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.rows import LARGEST_SIGNAL, Floats, Rows
 
 CP_BOUND = 100
 LONGEST_PATIENCE_S = 1
 
 
 class AirfoilEnv(gymnasium.Env[Floats, Floats]):
-    """An action runs from −1 (shut) to 1 (the full command); observations are raw Cp and volts.
+    """An action has a number per actuator, from −1 (its `min`) to 1 (its `max`).
 
-    The loop waits for nobody, so an action takes effect at the tick after the one that it answers,
-    on either clock. On the wall clock the valve shuts once an action is `patience_s` overdue.
+    Observations are unscaled signals and commands. The loop waits for nobody, so an action takes
+    effect at the tick after the one that it answers, on either clock. On the wall clock every
+    actuator goes to its safe value once an action is `patience_s` overdue.
     Episodes are logged to the new run `out`; the rig opens at the first `reset`. On hardware,
     `confirm(flow)` asks for the tunnel to be set whenever it was left at another condition.
     """
@@ -50,14 +50,18 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
         self.config = load_config(config, overrides)
         enable_plugin(self.config)
         self._task = task = self.config.task
-        self._observe = Observer(task, self.config.rig.tap_positions)
+        self._channels = self.config.channels
+        self._observe = Observer(task, self._channels)
 
-        cp_count = task.observation.history_steps * len(task.observation.taps)
-        is_cp = np.arange(task.observation_size) < cp_count
-        self._low = np.where(is_cp, -CP_BOUND, 0).astype(np.float32)
-        self._high = np.where(is_cp, CP_BOUND, task.max_volts).astype(np.float32)
+        ranges = [(each.min, each.max) for each in task.actuators]
+        self._min, self._max = np.array(ranges, float).T
+        sizes = [CP_BOUND if each.is_tap else LARGEST_SIGNAL for each in task.signals]
+        steps = task.observation.history_steps
+        bounds = [(-size, size) for size in sizes] * steps
+        bounds += ranges * steps * task.observation.past_commands
+        self._low, self._high = np.array(bounds, np.float32).T
         self.observation_space = gymnasium.spaces.Box(self._low, self._high)
-        self.action_space = gymnasium.spaces.Box(-1, 1, (1,), np.float32)
+        self.action_space = gymnasium.spaces.Box(-1, 1, (len(ranges),), np.float32)
 
         self._operator = Operator(confirm=confirm)
         self._runner = SteppedRunner(self.config, out, realtime, patience_s, self._operator)
@@ -72,24 +76,25 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Floats, dict[str, Any]]:
-        """Rest with the valve shut. `options` may give `aoa_deg` and `speed_mps`."""
+        """Rest with every actuator safe. `options` may give `aoa_deg` and `speed_mps`."""
         super().reset(seed=seed)
         rows = self._runner.begin(self._flow_for(options or {}), seed)
         return self._observation(rows), {"simulated": self.config.rig.simulated}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
         """Episodes are truncated, never terminated. The last step's info has the `metrics`."""
-        rows, late_ticks, episode = self._runner.act(self._volts(action))
+        rows, late_ticks, episode = self._runner.act(self._commands(action))
         step_rows = rows[-self._task.step_ticks - 1 :]
         # With the row before, for a plug-in that looks at the previous command.
-        earned = rewards(
-            rows[-len(step_rows) - 1 :], self.config.rig.tap_positions, self._task.reward
-        )
+        earned = rewards(rows[-len(step_rows) - 1 :], self._channels, self._task.reward)
+        names, applied = (each.name for each in self._task.actuators), rows["command"][-1].tolist()
         info: dict[str, Any] = {
-            "volts": float(rows["volts"][-1]),
+            "commands": dict(zip(names, applied, strict=True)),
             "late_ticks": late_ticks,
             "valid": bool(step_rows["valid"].all()),
         }
+        if self._channels.is_one_valve:
+            info["volts"] = applied[0]
         if episode:
             info["metrics"] = asdict(episode.metrics)
         reward = float(np.nan_to_num(earned[-self._task.step_ticks :]).mean())
@@ -103,17 +108,23 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
         self._operator.check_can_set(self.config, [flow])
         return flow
 
-    def _volts(self, action: Floats) -> float:
-        values = np.ravel(action)
-        if values.size != 1 or not math.isfinite(values[0]):
-            error = AirfoilError(f"An action is one finite number, not {action!r:.80}")
+    def _commands(self, action: Floats) -> list[float]:
+        try:
+            values = np.asarray(action, float).reshape(self._min.shape)
+        except (TypeError, ValueError):
+            values = np.array([np.nan])
+        if not np.isfinite(values).all():
+            error = AirfoilError(
+                f"An action is one finite number per actuator ({len(self._min)} here), "
+                f"not {action!r:.80}"
+            )
             self._runner.close(error)
             raise error
-        return (float(values[0]) + 1) * self._task.max_volts / 2
+        return list((self._min + (values + 1) * (self._max - self._min) / 2).tolist())
 
     def _observation(self, rows: Rows) -> Floats:
         """As a policy's, but its commands end with the newest, which is already on its way."""
         ahead = rows.copy()
-        ahead["volts"] = np.roll(rows["volts"], -self._task.step_ticks)
+        ahead["command"] = np.roll(rows["command"], -self._task.step_ticks, axis=0)
         observation = np.nan_to_num(self._observe(ahead, len(ahead) - 1))
         return np.asarray(observation.clip(self._low, self._high))

@@ -1,9 +1,9 @@
-"""A bench that a caller drives action by action, and that stays safe when the caller is away."""
+"""Runs episodes one action at a time, and keeps the rig safe while the caller is away."""
 
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.identity import id_named_in
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.flow import Flow
-from airfoil_rl.task.rows import Rows, Stage, latest, row_dtype
+from airfoil_rl.task.rows import Rows, latest, row_dtype
 
 KIND = "gym"
 
@@ -48,9 +48,10 @@ class SteppedRunner:
     ) -> None:
         self.run_path = None if out is None else typed_path(out)
         self.realtime = realtime or bool(config.rig.devices)
-        self._config = config
+        self._config, self._channels = config, config.channels
+        self._step_ticks = config.task.step_ticks
         self._operator = operator
-        self._fresh_ticks = config.task.step_ticks + config.loop.ticks(patience_s)
+        self._fresh_ticks = self._step_ticks + config.loop.ticks(patience_s)
         self._kept_rows = config.task.history_ticks + 2
         self._opened = ExitStack()
         self._runner: EpisodeRunner | None = None
@@ -75,13 +76,15 @@ class SteppedRunner:
             self._clear()
             loop = self._config.loop
             rest_s = max(loop.rest_s, self._kept_rows / loop.rate_hz)
-            controller = RemoteController(self._actions, self._fresh_ticks)
+            controller = RemoteController(
+                self._actions, self._fresh_ticks, len(self._channels.actuators)
+            )
             lead_in_ticks = runner.begin(controller, KIND, rest_s=rest_s)
             self._in_episode = self._awaits_action = True
             self._advance_until(lambda: self._row_count >= lead_in_ticks)
             return self._serve()
 
-    def act(self, volts: float) -> Outcome:
+    def act(self, commands: Sequence[float]) -> Outcome:
         """Return once the loop has applied the action for a whole step, or the episode is over."""
         with self._in_charge():
             if not (self._runner and self._awaits_action):
@@ -89,17 +92,16 @@ class SteppedRunner:
             due_tick = self._served_tick + 1
             self._actions += 1
             self._applied_tick: int | None = None
-            self._runner.session.send(Action(self._actions, volts))
-            step_ticks = self._config.task.step_ticks
-            self._advance_until(lambda: self._ticks_applied() >= step_ticks)
-            if self._active_left <= 0:
+            self._runner.session.send(Action(self._actions, commands))
+            self._advance_until(lambda: self._ticks_applied() >= self._step_ticks)
+            if self._rows["ticks_left"][-1] <= 0:
                 self._advance_until(lambda: False)
             self._awaits_action = self._in_episode
             late_ticks = self._newest_tick() + 1 - self._ticks_applied() - due_tick
             return Outcome(self._serve(), late_ticks, self._episode)
 
     def close(self, cause: BaseException | None = None) -> None:
-        """Shut the valve, save the episode in flight, and free the rig and the run."""
+        """Make the actuators safe, save the episode in flight, and free the rig and the run."""
         with self._lock:
             self._runner, self._in_episode, self._awaits_action = None, False, False
             self._opened.__exit__(type(cause) if cause else None, cause, None)
@@ -166,14 +168,13 @@ class SteppedRunner:
         try:
             self.close(error)
         except AirfoilError as worse:
-            # The caller may never come back to hear that the valve's state is unknown.
+            # The caller may never come back to hear that an actuator's state is unknown.
             warnings.warn(str(worse), stacklevel=1)
             self._failure = worse
 
     def _clear(self) -> None:
-        self._rows: Rows = np.empty(0, row_dtype(len(self._config.rig.tap_positions)))
+        self._rows: Rows = np.empty(0, row_dtype(self._channels))
         self._row_count = 0
-        self._active_left = self._config.loop.ticks(self._config.loop.episode_s)
         self._applied_tick = None
         self._episode: Episode | None = None
 
@@ -187,7 +188,6 @@ class SteppedRunner:
         runner.session.raise_if_ending()
         rows = rows[:-1] if self._episode else rows
         self._row_count += len(rows)
-        self._active_left -= int(np.count_nonzero(rows["stage"] == Stage.ACTIVE))
         applying = rows["tick"][rows["policy_version"] == self._actions]
         if self._applied_tick is None and len(applying):
             self._applied_tick = int(applying[0])
