@@ -48,6 +48,6 @@ def test_a_policy_that_picks_among_levels_matches(tmp_path, past_commands, float
     first[10:] *= 0.01
     # Centred on stalled flow, so that its noise moves the choice about.
     layers = (first, 0.55 * first[:10].sum(axis=0)), (first[:8, :3] ** 2, np.zeros(3, np.float32))
-    save_policy(tmp_path / "a.h5", Policy(config.task, layers, 1, (0.0, 1.5, 5.0)), config)
+    save_policy(tmp_path / "a.h5", Policy(config.task, layers, 1, ((0.0,), (1.5,), (5.0,))), config)
     model = export(tmp_path / "a.h5", tmp_path / "new" / "a.onnx", float32=float32).path
     assert_matches_a_logged_episode(tmp_path / "a.h5", model, tmp_path / "logged")

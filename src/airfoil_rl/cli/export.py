@@ -18,12 +18,19 @@ def export(
         bool, typer.Option("--float32", help="For a runtime without float64; rounds more.")
     ] = False,
 ) -> None:
-    """Write a policy as an ONNX model that takes Cp and gives volts."""
+    """Write a policy as an ONNX model that takes signals and gives commands."""
     from airfoil_rl.policies import export as workflow
 
     result = workflow.export(run_or_policy, out, float32=float32)
-    announce(result.source, result.config)
-    typer.echo(f"Wrote {result.path}, which gives `{workflow.OUTPUT}` from `{workflow.INPUT}`:")
+    if result.config:
+        announce(result.source, result.config)
+    elif result.simulated:
+        typer.echo(f"{result.source}: SIMULATED")
+    typer.echo(f"Wrote {result.path}, which gives `{result.output}` from `{workflow.INPUT}`:")
     typer.echo(" ".join(result.inputs))
-    typer.echo("The model holds no fail-safe: whatever runs it must shut the valve on a fault.")
+    duty = "shut the valve"
+    if result.output != "volts":
+        typer.echo(f"The columns of `{result.output}`: {', '.join(map(str, result.actuators))}.")
+        duty = "make every actuator safe"
+    typer.echo(f"The model holds no fail-safe: whatever runs it must {duty} on a fault.")
     typer.echo(f"To compare, log an episode: {command_line('evaluate', run_or_policy)}")

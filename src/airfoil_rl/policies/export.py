@@ -1,4 +1,4 @@
-"""A policy as an ONNX model, from raw Cp and past volts to volts."""
+"""A policy as an ONNX model, from unscaled signals and past commands to the next commands."""
 
 import json
 from dataclasses import dataclass
@@ -14,9 +14,10 @@ from airfoil_rl.policies.finding import FoundPolicy, find_policy
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.new_files import check_new, write_new
 from airfoil_rl.storage.provenance import code_version
+from airfoil_rl.task.channels import Actuator
 from airfoil_rl.task.settings import Task
 
-INPUT, OUTPUT = "observation", "volts"
+INPUT = "observation"
 # Old enough for the runtimes of small boards.
 OPSET, IR_VERSION = 13, 7
 
@@ -25,10 +26,15 @@ OPSET, IR_VERSION = 13, 7
 class Export:
     path: Path
     source: Path
-    config: Config
-    """Of the run that trained the policy."""
+    config: Config | None
+    """Of the run that trained the policy; None if this release no longer accepts it."""
+    simulated: bool
     inputs: list[str]
     """The meaning of each number of an observation."""
+    output: str
+    """Its name in the model: `volts` for one valve, else `commands`."""
+    actuators: tuple[Actuator, ...]
+    """In the order of the output's columns."""
 
 
 def export(
@@ -45,12 +51,15 @@ def export(
     model = _network(found.policy, np.dtype(np.float32 if float32 else np.float64))
     helper.set_model_props(model, _metadata(found))
     write_new({path: model.SerializeToString()})
-    return Export(path, found.path, found.config, _input_names(found.policy.task))
+    task = found.policy.task
+    names = _input_names(task), _output_name(task)
+    return Export(path, found.path, found.config, found.simulated, *names, task.actuators)
 
 
 def _network(policy: Policy, precision: np.dtype[Any]) -> ModelProto:
     nodes: list[NodeProto] = []
     constants = []
+    actuators, output = policy.task.actuators, _output_name(policy.task)
 
     def apply(kind: str, source: str, *values: object, **attributes: Any) -> str:
         result = f"{kind}{len(nodes)}"
@@ -64,18 +73,19 @@ def _network(policy: Policy, precision: np.dtype[Any]) -> ModelProto:
     hidden = apply("Gemm", hidden, *policy.layers[0])
     for layer in policy.layers[1:]:
         hidden = apply("Gemm", apply("Relu", hidden), *layer)
-    if policy.levels_volts:
-        levels = np.asarray(policy.levels_volts, np.float32)
-        constants.append(numpy_helper.from_array(levels, "levels_volts"))
-        choice = apply("ArgMax", hidden, axis=1)
-        nodes.append(helper.make_node("Gather", ["levels_volts", choice], [OUTPUT]))
+    if policy.levels:
+        constants.append(numpy_helper.from_array(np.asarray(policy.levels, np.float32), "levels"))
+        choice = apply("ArgMax", hidden, axis=1, keepdims=0)
+        nodes.append(helper.make_node("Gather", ["levels", choice], [output]))
     else:
-        volts = apply("Mul", apply("Add", apply("Tanh", hidden), 1), policy.task.max_volts / 2)
-        nodes.append(helper.make_node("Cast", [volts], [OUTPUT], to=TensorProto.FLOAT))
+        lows, highs = np.array([(each.min, each.max) for each in actuators]).T
+        above_low = apply("Mul", apply("Add", apply("Tanh", hidden), 1), (highs - lows) / 2)
+        commands = apply("Add", above_low, lows)
+        nodes.append(helper.make_node("Cast", [commands], [output], to=TensorProto.FLOAT))
 
     ins, outs = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])]
-        for name, width in ((INPUT, policy.task.observation_size), (OUTPUT, 1))
+        for name, width in ((INPUT, policy.task.observation_size), (output, len(actuators)))
     )
     return helper.make_model(
         helper.make_graph(nodes, "policy", ins, outs, constants),
@@ -83,27 +93,47 @@ def _network(policy: Policy, precision: np.dtype[Any]) -> ModelProto:
         ir_version=IR_VERSION,
         producer_name="airfoil-rl",
         producer_version=code_version(),
-        doc_string="From unscaled Cp and past applied volts to the request in volts. The limits "
+        doc_string="From unscaled signals and past applied commands to the requests. The limits "
         "on slew and on time at the full command, and every fail-safe, are left to the caller.",
     )
 
 
+def _is_one_valve(task: Task) -> bool:
+    return len(task.actuators) == 1 and task.actuators[0].is_valve
+
+
+def _output_name(task: Task) -> str:
+    return "volts" if _is_one_valve(task) else "commands"
+
+
 def _input_names(task: Task) -> list[str]:
-    seen = task.observation
-    lags = range(seen.history_steps - 1, -1, -1)
-    cp = [f"cp({tap})[{f't-{lag}' if lag else 't'}]" for lag in lags for tap in seen.taps]
-    return cp + [f"volts[t-{lag + 1}]" for lag in lags if seen.past_commands]
+    lags = range(task.observation.history_steps - 1, -1, -1)
+    signals = [f"cp({each.x_over_c})" if each.is_plain_tap else each.name for each in task.signals]
+    commands = ["volts"] if _is_one_valve(task) else [each.name for each in task.actuators]
+    names = [f"{name}[{f't-{lag}' if lag else 't'}]" for lag in lags for name in signals]
+    if task.observation.past_commands:
+        names += [f"{name}[t-{lag + 1}]" for lag in lags for name in commands]
+    return names
 
 
 def _metadata(found: FoundPolicy) -> dict[str, str]:
     policy, config, task = found.policy, found.config, found.policy.task
+    described = task.model_dump(mode="json")
+    if _is_one_valve(task):
+        described["max_volts"] = task.actuators[0].max
+        levels: dict[str, Any] = {"levels_volts": [volts for (volts,) in policy.levels]}
+    else:
+        levels = {"levels": policy.levels}
+    # Only the config has their limits on slew and duration.
+    actuators = config.channels.actuators if config else task.actuators
     facts = {
         "inputs": _input_names(task),
+        "actuators": [each.model_dump() for each in actuators],
         "step_s": task.step_ticks / task.rate_hz,
-        "task": task.model_dump(mode="json"),
-        "levels_volts": policy.levels_volts,
-        "limits": config.limits.model_dump(mode="json"),
-        "flows": [flow.model_dump() for flow in config.training_flows],
+        "task": described,
+        **levels,
+        "limits": config and config.limits.model_dump(mode="json"),
+        "flows": config and [flow.model_dump() for flow in config.training_flows],
         "simulated": found.simulated,
         "policy_version": policy.version,
     }
