@@ -69,9 +69,9 @@ def test_the_example_is_learned_from_on_the_wall_clock_and_logged():
     run = airfoil_rl.train(EXAMPLE / "gentle.yaml", overrides=overrides, realtime=True).run
     episode = next(RunFolder(run).episodes())
     rows = episode.rows[episode.lead_in_ticks - 1 :]
-    volts = rows["volts"][:-1]
-    due = (rows["cp"][2:, -1] > -0.3) - 0.002 * abs(np.diff(volts)) - 0.01 * volts[1:]
-    read = np.isfinite(rows["cp"][2:, -1])
+    volts = rows["command"][:-1, 0]
+    due = (rows["signal"][2:, 5] > -0.3) - 0.002 * abs(np.diff(volts)) - 0.01 * volts[1:]
+    read = np.isfinite(rows["signal"][2:, 5])
     np.testing.assert_allclose(episode.reward[read], due[read], atol=1e-6)
 
 

@@ -14,9 +14,11 @@ from airfoil_rl.errors import AirfoilError
 from airfoil_rl.settings import Config
 from airfoil_rl.task.channels import Channels, tap_name
 from airfoil_rl.task.rows import Floats, Rows, row_dtype
-from airfoil_rl.task.settings import DiscreteReward, PluginReward, Reward, Term, WeightedReward
+from airfoil_rl.task.settings import DiscreteReward, PluginReward, Reward
 
 GROUP = "airfoil_rl.rewards"
+NOT_RUN = "not-run"
+"""The name that stands in for a plug-in which nobody asked to run. It gives no reward."""
 _TRIAL_CP = np.linspace(-2, 0.2, 12)
 
 _enabled: dict[str, Callable[..., Any]] = {}
@@ -49,7 +51,7 @@ def enable_plugin(config: Config) -> None:
 
 def enable_reward(reward: Reward, channels: Channels) -> None:
     """If the user's own config names a function, load it and try it on made-up ticks."""
-    if not isinstance(reward, PluginReward):
+    if not isinstance(reward, PluginReward) or reward.name == NOT_RUN:
         return
     _enabled[reward.model_dump_json()] = load_plugin(GROUP, reward.name)
     cp, shares = (grid.reshape(-1, 1) for grid in np.meshgrid(_TRIAL_CP, [0, 1, 0.5, 0]))
@@ -69,16 +71,23 @@ def enable_reward(reward: Reward, channels: Channels) -> None:
 
 
 def without_plugin(config: Config) -> Config:
-    """A config from a run or policy, with a plain reward in place of any code that it names."""
+    """A config from a run or policy, without the reward plug-in that it names.
+
+    The paper's reward takes its place. Without a tap that is impossible, so there is no reward.
+    """
     reward = config.reward
     if not isinstance(reward, PluginReward):
         return config
     plain: Reward = (
-        WeightedReward(terms=(Term(signal=config.task.main_signal, goal="maximise"),))
+        PluginReward(name=NOT_RUN, options={"in_place_of": _own_name(reward)}, tap=None)
         if reward.tap is None
         else DiscreteReward(tap=reward.tap, threshold_cp=reward.threshold_cp)
     )
     return config.model_copy(update={"reward": plain})
+
+
+def _own_name(reward: PluginReward) -> str:
+    return str(reward.options.get("in_place_of")) if reward.name == NOT_RUN else reward.name
 
 
 def plugin_merit(rows: Rows, channels: Channels, reward: PluginReward) -> Floats:
@@ -97,12 +106,12 @@ def plugin_merit(rows: Rows, channels: Channels, reward: PluginReward) -> Floats
             dict(zip(names, commands, strict=True)),
             dict(zip(names, previous, strict=True)),
         )
-        merit[read] = _call(reward, ticks)
+        merit[read] = _call(reward, ticks, channels)
     return merit
 
 
-def _call(reward: PluginReward, ticks: Ticks) -> Floats:
-    plugin = f"The reward plug-in {reward.name!r}"
+def _call(reward: PluginReward, ticks: Ticks, channels: Channels) -> Floats:
+    plugin = f"The reward plug-in {_own_name(reward)!r}"
     if not (function := _enabled.get(reward.model_dump_json())):
         raise RewardError(f"{plugin} was not run, since no config of yours names it")
     try:
@@ -119,10 +128,8 @@ def _call(reward: PluginReward, ticks: Ticks) -> Floats:
         )
     if not np.isfinite(merit).all():
         at = np.isfinite(merit).argmin()
-        cp = (
-            ""
-            if reward.tap is None
-            else f" and Cp {ticks.cp[reward.tap][at]:.3g} at x/c {reward.tap:g}"
-        )
-        raise RewardError(f"{plugin} gave {merit[at]} for {ticks.volts[at]:.3g} V{cp}")
+        given = ", ".join(f"{ticks.commands[a.name][at]:.3g} {a.unit}" for a in channels.actuators)
+        if reward.tap is not None:
+            given += f" and Cp {ticks.cp[reward.tap][at]:.3g} at x/c {reward.tap:g}"
+        raise RewardError(f"{plugin} gave {merit[at]} for {given}")
     return merit
