@@ -43,12 +43,14 @@ class Plant(gymnasium.Env[Floats, Floats]):
     """Exactly the task of our learner. The product's own environment adds a tick of delay."""
 
     def __init__(self, config: Config) -> None:
-        self._config, self._task, self._taps = config, config.task, config.rig.tap_positions
+        self._task, self._channels = config.task, config.channels
         self._rig = open_rig(config, config.seed)
-        self._observe = Observer(self._task, self._taps)
+        self._observe = Observer(self._task, self._channels)
         self._rest_ticks = config.loop.ticks(config.loop.rest_s)
         ticks = self._rest_ticks + config.loop.ticks(config.loop.episode_s)
-        self._rows = np.zeros(ticks + 1, row_dtype(len(self._taps)))
+        self._rows = np.zeros(ticks + 1, row_dtype(self._channels))
+        q_pa = config.flow.q_pa
+        self._divisors = [q_pa if each.is_tap else 1 for each in self._channels.signals]
         self._now = 0
         self._clock = WallClock(config.loop.rate_hz) if config.rig.devices else None
         self._deadline_s = 0.0
@@ -62,21 +64,21 @@ class Plant(gymnasium.Env[Floats, Floats]):
         return self._observe(self._rows, self._now), {}
 
     def step(self, action: Floats) -> tuple[Floats, float, bool, bool, dict[str, Any]]:
-        self._tick(float(action[0] + 1) * self._task.max_volts / 2)
-        (reward,) = rewards(self._rows[self._now - 1 :][:2], self._taps, self._task.reward)
+        self._tick(float(action[0] + 1) * self._task.actuators[0].max / 2)
+        (reward,) = rewards(self._rows[self._now - 1 :][:2], self._channels, self._task.reward)
         ended = self._now == len(self._rows) - 1
         return self._observe(self._rows, self._now), float(reward), False, ended, {}
 
     def _tick(self, volts: float) -> None:
-        self._rig.write(volts)
-        self._rows["volts"][self._now] = volts
+        self._rig.write([volts])
+        self._rows["command"][self._now] = volts
         self._now += 1
         if self._clock:
             # A peer that is late goes on from the present, without a burst.
             due_s = self._deadline_s + 1 / self._task.rate_hz
             self._deadline_s = max(due_s, self._clock.now_s())
             self._clock.wait(self._deadline_s)
-        self._rows["cp"][self._now] = self._rig.read().pressure_pa / self._config.flow.q_pa
+        self._rows["signal"][self._now] = self._rig.read().values / self._divisors
 
 
 def stock(peer: str, config: Config) -> Any:
@@ -142,6 +144,6 @@ def _as_policy(model: Any, config: Config) -> Policy:
 
     seen = model.replay_buffer.observations[:50, 0]
     theirs, _ = model.predict((seen - scaling.centre) * scaling.gain, deterministic=True)
-    ours = policy.volts(seen) / config.task.max_volts * 2 - 1
-    np.testing.assert_allclose(ours, theirs[:, 0], atol=0.01)
+    ours = policy.commands(seen) / config.task.actuators[0].max * 2 - 1
+    np.testing.assert_allclose(ours, theirs, atol=0.01)
     return policy

@@ -11,7 +11,7 @@ from reporting import Row, options, report, share, spread
 from trials import trial
 
 from airfoil_rl import evaluate, load_config, train
-from airfoil_rl.controllers.classical import Pulsed
+from airfoil_rl.controllers.classical import Levels, Pulsed
 from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, Metrics
 from airfoil_rl.training.training_loop import TrainResult
 
@@ -55,18 +55,20 @@ def pulse_trains(seeds: range) -> Result:
     """Of every square wave in whole ticks, the one with the least command that holds the flow."""
     config = load_config("aoa16.yaml")
     waves = [
-        Pulsed(period, on, config.loop.rate_hz, volts)
+        Pulsed(period, on, config.loop.rate_hz, Levels((0.0,), (volts,), {"volts": volts}))
         for period in range(2, LONGEST_PERIOD_TICKS + 1)
         for on in range(1, period)
         for volts in PULSE_VOLTS
     ]
-    for wave in sorted(waves, key=lambda wave: wave.volts * wave.on_ticks / wave.period_ticks):
+    for wave in sorted(
+        waves, key=lambda wave: wave.levels.high[0] * wave.on_ticks / wave.period_ticks
+    ):
         results = [trial(config, wave)]
         if results[0].attached_fraction > GOOD_ATTACHED_FRACTION - 0.2:
             results = [trial(config, wave, seed) for seed in seeds]
         if sum(each.attached_fraction for each in results) >= GOOD_ATTACHED_FRACTION * len(results):
             break
-    name = f"{wave.volts:g} V for {wave.on_ticks} ticks in {wave.period_ticks}"
+    name = f"{wave.levels.high[0]:g} V for {wave.on_ticks} ticks in {wave.period_ticks}"
     return [blowing_row(name, results)], [asdict(each) for each in results]
 
 

@@ -13,14 +13,14 @@ from airfoil_rl.task.reward import rewards
 
 def trial(config: Config, controller: Controller, number: int = 0) -> Metrics:
     """One episode, with noise that no training episode had."""
-    loop, taps = config.loop, config.rig.tap_positions
+    loop, setup = config.loop, config.setup
     rest_ticks, ticks = loop.ticks(loop.rest_s), loop.ticks(loop.episode_s)
     session = VirtualSession(config, Calibration(), derive_seed(config.seed, 99, number), None)
     session.open()
     session.begin(EpisodeRequest(controller, config.flow, rest_ticks, ticks))
     rows = session.poll(rest_ticks + ticks + 1)[rest_ticks:]
-    return score([Trace(rows, rewards(rows, taps, config.reward))], config.task, taps, None)
+    return score([Trace(rows, rewards(rows, setup.channels, config.reward))], setup, Calibration())
 
 
 def is_good(config: Config, policy: Policy, number: int) -> bool:
-    return trial(config, PolicyController(policy, config.rig.tap_positions), number).good
+    return bool(trial(config, PolicyController(policy, config.channels), number).good)

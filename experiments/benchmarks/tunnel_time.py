@@ -32,7 +32,7 @@ Policies = Generator[Policy, None, None]
 
 def ours(config: Config, realtime: bool = False) -> Policies:
     with tempfile.TemporaryDirectory() as name:
-        folder, seconds = Path(name), 0
+        folder, seconds, channels = Path(name), 0, config.channels
         run = RunFolder.create(folder / "run", config, "train")
         learner = partial(SnapshotLearner, config, folder)
         with open_runner(config, run, realtime=realtime, learner=learner) as runner:
@@ -40,8 +40,7 @@ def ours(config: Config, realtime: bool = False) -> Policies:
             for episode in count():
                 explored_s = episode * config.loop.episode_s
                 seed = derive_seed(config.seed, episode)
-                taps = config.rig.tap_positions
-                explorer = ExploringController(policy, taps, config.agent, explored_s, seed)
+                explorer = ExploringController(policy, channels, config.agent, explored_s, seed)
                 runner.begin(explorer, "train", learn=True, explored_s=explored_s)
                 ended = None
                 while not ended:

@@ -32,7 +32,7 @@ def compare(found: BaselineResult, full_map: list[BaselineResult]) -> tuple[bool
     least_duty = min(cell.controller["duty"] for cell in cells if cell.metrics.good)
     assert found.search_s and winner.search_s
     ratio = round(found.controller["duty"] / least_duty, 6)
-    return found.metrics.good, ratio, found.search_s / winner.search_s
+    return bool(found.metrics.good), ratio, found.search_s / winner.search_s
 
 
 def main() -> int:

@@ -47,7 +47,7 @@ def learn(folder: Path, options: argparse.Namespace) -> bool:
         ).run
         took_s = time.process_time() - began_s
         after, logged = airfoil_rl.evaluate(run)[0].metrics, before.metrics.command_fraction
-        passed = after.good and after.command_fraction < logged
+        passed = bool(after.good) and after.command_fraction < logged
         passes += passed
         print(
             f"{seed:4d}  {logged:14.1%}  {after.attached_fraction:8.1%}  "
