@@ -161,3 +161,57 @@ def test_baselines_drive_a_device_and_leave_it_shut(tmp_path):
         assert {round(volts, 2) for _, _, volts in rig.tunnel.events} >= {0, 3, 5}
         assert rig.tunnel.volts == 0
     assert "is pulsed:frequency_hz=33.3333,duty=0.666667" in said
+
+
+def test_the_default_baselines_need_neither_taps_nor_valves(flap_rig, tmp_path):
+    grid = {"frequencies_hz": [25], "duties": [0.25, 0.75]}
+    off, steady, _, *cells, winner = baseline(flap_rig, episodes=1, out=tmp_path, **grid)
+    assert [each.mean for each in off.metrics.actuators.values()] == [-5, 0]
+    assert steady.metrics.signals["lift"].mean > off.metrics.signals["lift"].mean + 0.5
+    assert winner.spec == max(cells, key=lambda cell: cell.metrics.mean_reward).spec
+
+
+def test_searches_choose_alike_whatever_the_size_of_the_reward(tmp_path):
+    def chosen(scale):
+        terms = [{"signal": "lift", "goal": "maximise", "weight": scale}]
+        [found] = baseline(
+            "three-valves.yaml",
+            "automaton:actuators=root+middle,budget_s=15,trial_s=0.6",
+            frequencies_hz=[25],
+            duties=[0.25, 0.75],
+            episodes=1,
+            out=tmp_path / str(scale),
+            overrides=SHORT | {"reward.terms": terms, "reward.air_penalty": 0.1 * scale},
+        )
+        return found.spec
+
+    assert (
+        chosen(1e-9)
+        == chosen(1e3)
+        == "pulsed:frequency_hz=25,duty=0.25,actuators=root+middle,volts=5"
+    )
+
+
+def test_tuning_measures_the_size_and_the_sign_of_a_signal(tmp_path):
+    terms = [{"signal": "cp_0.2", "goal": "hold", "target": -1.3}]
+    overrides = {"reward": {"kind": "weighted", "terms": terms}, "loop.episode_s": 2}
+    off, found = baseline(
+        "aoa16.yaml", ["off", "pi"], tune_s=45, episodes=1, out=tmp_path, overrides=overrides
+    )
+    assert found.spec.endswith("signal=cp_0.2,target=-1.3,effect=lowers")
+    assert found.search_s == pytest.approx(tunnel_s(logged(found)[1:-1])) and found.search_s <= 45
+    assert found.metrics.error_p95 < off.metrics.error_p95 / 2
+
+
+def test_a_waveform_replays_every_actuator_on_a_rig_that_fits(tmp_path):
+    def run(name, spec, config="three-valves.yaml", **overrides):
+        return baseline(config, spec, episodes=1, out=tmp_path / name, overrides=SHORT | overrides)
+
+    [first] = run("first", "steady:root=3.7,tip=1")
+    spec = f"waveform:{RunFolder(first.run).episode_paths()[0]}"
+    [again] = run("again", spec, limits={"max_volts": 3.7})
+    assert np.array_equal(logged(again)[0].active["command"], logged(first)[0].active["command"])
+    with pytest.raises(AirfoilError, match="needs the actuators root"):
+        run("one", spec, "aoa16.yaml")
+    with pytest.raises(AirfoilError, match=r"3\.7 V is above"):
+        run("low", spec, limits={"max_volts": 3})

@@ -7,16 +7,19 @@ from hypothesis import strategies as st
 
 from airfoil_rl import AirfoilError, load_config
 from airfoil_rl.baselines.controllers import baseline_controller
+from airfoil_rl.controllers.excitation import Excitation
 from airfoil_rl.controllers.specs import is_baseline_spec, spec_text
 from airfoil_rl.rig.limits import Limiters
 from airfoil_rl.task.rows import row_dtype
 
 CONFIG = load_config("aoa16.yaml")
+THREE = load_config("three-valves.yaml")
 
 
 def commands(spec, cp, config=CONFIG):
     """What reaches the actuators when the main signal has these values."""
     controller = pickle.loads(pickle.dumps(baseline_controller(spec, config)))
+    assert baseline_controller(spec_text(controller.describe()), config) == controller
     channels = config.channels
     limiters = Limiters(channels.actuators, config.loop.rate_hz)
     rows = np.zeros(len(cp) + 1, row_dtype(channels))
@@ -118,3 +121,88 @@ def test_any_text_gives_a_controller_or_a_clear_error(start, rest):
 def test_specs_are_told_from_paths():
     assert all(map(is_baseline_spec, ["off", "steady:volts=3", "stedy:volts=3", "waveform:a/b"]))
     assert not any(map(is_baseline_spec, ["./off", "runs/pi", "office", r"C:\runs\a=1", "best.h5"]))
+
+
+@pytest.mark.parametrize(
+    ("spec", "first_two"),
+    [
+        ("off", [[0, 0, 0]] * 2),
+        ("steady:actuators=tip + root,level=1.2345678", [[1.2345678, 0, 1.2345678]] * 2),
+        ("steady:tip=1,root=3", [[3, 0, 1]] * 2),
+        ("pulsed:frequency_hz=50,actuators=middle,low_volts=1", [[0, 5, 0], [0, 1, 0]]),
+        ("threshold:trigger=5,pulse_s=0.01,volts=4", [[4, 4, 4], [0, 0, 0]]),
+        ("pi:kp=2,ki=0,target=5,actuators=root+tip", [[2, 0, 2], [0, 0, 0]]),
+    ],
+)
+def test_a_spec_chooses_its_valves(spec, first_two):
+    np.testing.assert_allclose(commands(spec, [4, 6], THREE), first_two)
+
+
+@pytest.mark.parametrize(
+    ("spec", "first_two"),
+    [
+        ("off", [[-5, 0]] * 2),
+        ("steady", [[20, 1]] * 2),
+        ("steady:襟翼=0", [[0, 0]] * 2),
+        ("pulsed:frequency_hz=50", [[20, 1], [-5, 0]]),
+        ("pulsed:frequency_hz=50,actuators=襟翼,level=-20,low_level=9", [[-20, 0], [9, 0]]),
+        ("threshold:trigger=5,pulse_s=0.01", [[20, 1], [-5, 0]]),
+        ("pi:kp=5,ki=0,target=5", [[0, 0.2], [-10, 0]]),
+        ("pi:kp=99,ki=0,target=5", [[20, 1], [-20, 0]]),
+        ("pi:kp=99,ki=0,target=5,actuators=襟翼,level=-8", [[-8, 0], [-2, 0]]),
+    ],
+)
+def test_each_actuator_moves_over_its_own_range_from_its_safe_value(flap_rig, spec, first_two):
+    np.testing.assert_allclose(commands(spec, [4, 6], flap_rig), first_two)
+
+
+def test_pi_integrates_to_either_side_of_a_safe_value(flap_rig):
+    flap = commands("pi:kp=0,ki=100,target=5", [6] * 50 + [4] * 3, flap_rig)[:, 0]
+    assert flap[[0, 9, 49, 52]].tolist() == [-6, -15, -20, -17]
+
+
+@pytest.mark.parametrize(
+    ("term", "keys", "acts_when_low"),
+    [
+        ({"goal": "maximise"}, "{}=5", True),
+        ({"goal": "minimise"}, "{}=5", False),
+        ({"goal": "minimise"}, "{}=5,effect=raises", True),
+        ({"goal": "hold", "target": 5}, "", True),
+        ({"goal": "hold", "target": 5}, "effect=lowers", False),
+    ],
+)
+def test_feedback_acts_on_the_side_that_the_goal_needs(term, keys, acts_when_low):
+    config = load_config(THREE, {"reward.terms": [{"signal": "lift"} | term]})
+    for spec in ("pi:kp=1,ki=0," + keys.format("target"), "threshold:" + keys.format("trigger")):
+        acted = [commands(spec, [lift], config).any() for lift in (4, 6)]
+        assert acted == [acts_when_low, not acts_when_low]
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        ("steady:plasm=1", "nearest valid name is 'plasma'"),
+        ("steady:actuators=plasma+", "no actuator ''"),
+        ("steady:plasma=true", "valid number"),
+        ("steady:plasma=2", r"outside the range of plasma \(0 to 1"),
+        ("steady:plasma=1,level=1", "either NAME=LEVEL"),
+        ("steady:level=1", "both deg and 1"),
+        ("steady:level=1,volts=1", "only one"),
+        ("steady:actuators=plasma,volts=1", "takes a `level`"),
+        ("pulsed:frequency_hz=5,actuators=襟翼,level=-5", "differ from the safe value"),
+        ("pulsed:frequency_hz=5,actuators=襟翼,level=-9,low_level=-10", "above the pulse's -9 deg"),
+        ("threshold", "give trigger=VALUE, in N"),
+        ("threshold:trigger_cp=0", "is no tap"),
+        ("threshold:signal=lfit", "nearest valid name is 'lift'"),
+    ],
+)
+def test_a_spec_that_does_not_fit_the_channels_names_its_cause(flap_rig, spec, cause):
+    with pytest.raises(AirfoilError, match=cause):
+        baseline_controller(spec, flap_rig)
+
+
+def test_excitation_covers_each_range_independently(flap_rig):
+    excitation = Excitation(flap_rig.task, seed=0)
+    flap, plasma = np.array([excitation.act(None, step) for step in range(6000)]).T
+    assert (flap.min(), flap.max(), plasma.min(), plasma.max()) == (-20, 20, 0, 1)
+    assert abs(np.corrcoef(abs(flap + 5), plasma)[0, 1]) < 0.15

@@ -36,9 +36,10 @@ def logged(env):
 
 
 @pytest.mark.filterwarnings("error")
-def test_check_env_passes_without_a_warning(tmp_path, monkeypatch):
+@pytest.mark.parametrize("config", ["aoa16.yaml", "three-valves.yaml"])
+def test_check_env_passes_without_a_warning(tmp_path, monkeypatch, config):
     monkeypatch.chdir(tmp_path)
-    with gymnasium.make("airfoil_rl.gym:Airfoil-v0", overrides=SHORT) as env:
+    with gymnasium.make("airfoil_rl.gym:Airfoil-v0", config=config, overrides=SHORT) as env:
         check_env(env.unwrapped)
 
 
@@ -98,6 +99,30 @@ def test_the_limits_hold_and_a_nan_action_ends_the_episode(tmp_path):
     with pytest.raises(AirfoilError, match="finite"):
         env.step(np.float32([np.nan]))
     assert "finite" in logged(env)[0].stop_reason
+
+
+def test_actions_span_each_range_and_large_signals_are_not_clipped(flap_rig, tmp_path):
+    with AirfoilEnv(flap_rig, tmp_path, overrides={"rig.lift.span_m": 100}) as env:
+        assert env.reset()[0][-2:].tolist() == [-5, 0]
+        observation, *_, info = env.step(np.float32([-0.5, 0.5]))
+        assert info["commands"] == {"襟翼": -10, "plasma": 0.75} and "volts" not in info
+        assert observation[-4:].tolist() == [-5, 0, -10, 0.75]
+        with pytest.raises(AirfoilError, match=r"per actuator \(2 here\)"):
+            env.step(OPEN)
+    assert observation[4] == logged(env)[0].rows["signal"][100, 0] > 500
+
+
+def test_an_overdue_action_makes_every_actuator_safe_at_once(tmp_path):
+    overrides = [*PATIENT, "limits.slew_volts_per_s=100"]
+    with AirfoilEnv("three-valves.yaml", tmp_path, overrides=overrides, realtime=True) as env:
+        env.reset()
+        while min(env.step(np.ones(3))[4]["commands"].values()) < 5:
+            pass
+        late_ticks = 0
+        while late_ticks < 12:
+            time.sleep(0.3)
+            late_ticks = env.step(np.ones(3))[4]["late_ticks"]
+    assert [-5, -5, -5] in np.diff(logged(env)[0].active["command"], axis=0).tolist()
 
 
 def open_valve(env, rig):

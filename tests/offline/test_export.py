@@ -51,3 +51,21 @@ def test_a_policy_that_picks_among_levels_matches(tmp_path, past_commands, float
     save_policy(tmp_path / "a.h5", Policy(config.task, layers, 1, ((0.0,), (1.5,), (5.0,))), config)
     model = export(tmp_path / "a.h5", tmp_path / "new" / "a.onnx", float32=float32).path
     assert_matches_a_logged_episode(tmp_path / "a.h5", model, tmp_path / "logged")
+
+
+@pytest.mark.parametrize("levels", [(), ((-20.0, 0.0), (-5.0, 1.0), (7.5, 0.25))])
+def test_any_signals_and_actuators_are_exported_by_name(flap_rig, tmp_path, levels):
+    rng, task = np.random.default_rng(0), flap_rig.task
+    weight = rng.normal(size=(task.observation_size, len(levels) or 2)).astype(np.float32)
+    policy = Policy(task, ((weight, weight[0]),), 1, levels)
+    save_policy(tmp_path / "a.h5", policy, flap_rig)
+    model = export(tmp_path / "a.h5").path
+    onnx.checker.check_model(model, full_check=True)
+    session = onnxruntime.InferenceSession(model)
+    seen = rng.normal(size=(200, task.observation_size)).astype(np.float32)
+    (commands,) = session.run(["commands"], {"observation": seen})
+    np.testing.assert_allclose(commands, policy.commands(seen), atol=1e-5)
+    facts = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
+    assert facts["inputs"][4:7] == ["lift[t]", "襟翼[t-5]", "plasma[t-5]"]
+    assert [each["safe"] for each in facts["actuators"]] == [-5, 0]
+    assert facts["levels"] == list(map(list, levels))

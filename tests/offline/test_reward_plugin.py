@@ -30,6 +30,8 @@ def scalar(ticks): return 1.0
 def pooled(ticks): return ticks.volts - ticks.volts.mean()
 def later(ticks, longest): return ticks.volts if len(ticks.volts) <= longest else 1 / 0
 def in_use(ticks): return ticks.volts if len(ticks.volts) > 18 or not ticks.volts.any() else []
+def by_name(ticks):
+    return ticks.signals["lift"] - abs(ticks.commands["tip"] - ticks.previous_commands["tip"])
 """
 
 
@@ -41,7 +43,7 @@ def installed(tmp_path, monkeypatch):
     shutil.copy(EXAMPLE / "lab_reward.py", site)
     (site / "faulty.py").write_text(FAULTY)
     project = tomllib.loads((EXAMPLE / "pyproject.toml").read_text())["project"]
-    names = ("raises", "exits", "nan", "scalar", "pooled", "later", "in_use", "absent")
+    names = ("raises", "exits", "nan", "scalar", "pooled", "later", "in_use", "by_name", "absent")
     points = project["entry-points"][reward_plugin.GROUP] | {n: f"faulty:{n}" for n in names}
     lines = [f"[{reward_plugin.GROUP}]", *(f"{name} = {to}" for name, to in points.items())]
     (info / "entry_points.txt").write_text("\n".join(lines))
@@ -109,6 +111,22 @@ def test_opening_a_run_never_imports_what_it_names():
 
     resumed = airfoil_rl.resume(run, overrides=longer, plugins=["gentle"])
     assert "lab_reward" in sys.modules and resumed.episodes[-1].metrics.mean_reward is not None
+
+
+def test_a_plugin_without_a_tap_reads_channels_by_name_and_has_no_stand_in():
+    reward = {"kind": "plugin", "name": "by_name", "tap": None, "air_penalty": 0}
+    run = airfoil_rl.train("three-valves.yaml", "run", overrides=SHORT | {"reward": reward}).run
+    episode = next(RunFolder(run).episodes())
+    rows = episode.rows[episode.lead_in_ticks - 1 :]
+    due = rows["signal"][2:, -1] - abs(np.diff(rows["command"][:-1, 2]))
+    np.testing.assert_allclose(episode.reward, due, atol=1e-6)
+    assert episode.metrics.attached_fraction is None
+
+    forget_plugins()
+    with pytest.warns(UserWarning, match="'by_name' was not run"):
+        [unscored] = airfoil_rl.evaluate(run, episodes=1)
+    assert unscored.metrics.mean_reward is None and unscored.metrics.signals["lift"].mean > 3
+    assert airfoil_rl.evaluate(run, run / "config.yaml", episodes=1)[0].metrics.mean_reward
 
 
 def test_no_command_imports_what_a_run_names(installed):

@@ -15,9 +15,10 @@ from airfoil_rl.errors import ConfigError
 MAX_SPEC_CHARACTERS = 4096
 MAX_BUDGET_S = 36_000
 DEFAULT_BASELINES = ("off", "steady", "map")
-_NAMING_KEYS = ("actuators", "signal")
+_TEXT_KEYS = ("actuators", "signal", "effect")
 # Six digits are enough to give the same whole ticks again.
 _IN_TICKS = ("frequency_hz", "duty", "pulse_s", "gap_s")
+_FORMATS = dict.fromkeys(_TEXT_KEYS, "s") | dict.fromkeys(_IN_TICKS, "g")
 _SYNONYMS = {
     "volts": "level",
     "low_volts": "low_level",
@@ -168,7 +169,7 @@ def spec_text(described: Mapping[str, Any]) -> str:
     if described["kind"] == "waveform":
         return f"waveform:{described['source']}"
     pairs = [
-        f"{key}={value:{'' if isinstance(value, str) else 'g' if key in _IN_TICKS else '.15g'}}"
+        f"{key}={value:{_FORMATS.get(key, '.15g')}}"
         for key, value in described.items()
         if key not in ("kind", "levels") and (key, value) != ("low_volts", 0)
     ]
@@ -194,8 +195,8 @@ def parse_spec(text: str) -> Spec:
         if key in values:
             raise ConfigError(f"{text}: {key} is given twice")
         # An empty value must not stand for the default, which may be the full command.
-        is_name = value and key in _NAMING_KEYS
-        values[key] = value if is_name else parse_yaml(value, f"{text}: {key}").data
+        is_text = value and key in _TEXT_KEYS
+        values[key] = value if is_text else parse_yaml(value, f"{text}: {key}").data
         if not key or values[key] is None:
             raise ConfigError(f"{text}: '{pair.strip()}' should be KEY=VALUE, such as volts=2.5")
     if kind == "steady":

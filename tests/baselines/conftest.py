@@ -1,0 +1,1 @@
+from support.flap import flap_rig  # noqa: F401
