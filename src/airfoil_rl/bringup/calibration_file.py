@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from airfoil_rl.config.paths import YAML_ENDINGS, output_file, reading
 from airfoil_rl.config.yaml_text import dump_yaml
@@ -20,6 +21,7 @@ class CalibrationFile:
 
     def __init__(self, config: Config, out: Path | str | None) -> None:
         self._simulated = config.rig.simulated
+        self._is_one_valve = config.channels.is_one_valve
         self._path = (
             calibration_path(config) if out is None else output_file(out, *YAML_ENDINGS).resolve()
         )
@@ -39,18 +41,28 @@ class CalibrationFile:
         except ConfigError as error:
             fix = "That calibration file is left as it is. Mend it, or name another."
             raise ConfigError(f"{error}\n{fix}") from error
-        if (stored.zero or stored.valve) and stored.simulated != self._simulated:
+        if (stored.zero or stored.valve or stored.valves) and stored.simulated != self._simulated:
             theirs, ours = ("real", "simulated") if self._simulated else ("simulated", "real")
             raise ConfigError(
                 f"{self._path} is from a {theirs} rig, and this one is {ours}; name another file"
             )
         return stored
 
-    def update(self, run: RunFolder, measured: Zero | ValveCurve) -> Path:
-        """Replace that part. The run gets a copy, which is the only one if no file is named."""
-        part = "zero" if isinstance(measured, Zero) else "valve"
-        updated = self.read().model_copy(update={part: measured, "simulated": self._simulated})
-        content = (HEADER + dump_yaml(updated.model_dump(mode="json", exclude_none=True))).encode()
+    def store_zero(self, run: RunFolder, zero: Zero) -> Path:
+        return self._write(run, self.read().model_copy(update={"zero": zero}))
+
+    def store_curve(self, run: RunFolder, valve_name: str, curve: ValveCurve) -> Path:
+        stored = self.read()
+        # A curve under the valve's name is the one that runs use, so it is the one to replace.
+        if self._is_one_valve and valve_name not in stored.valves:
+            return self._write(run, stored.model_copy(update={"valve": curve}))
+        valves = stored.valves | {valve_name: curve}
+        return self._write(run, stored.model_copy(update={"valves": valves}))
+
+    def _write(self, run: RunFolder, calibration: Calibration) -> Path:
+        """The run gets a copy, which is the only one if no file is named."""
+        plain = _plain(calibration) | {"simulated": self._simulated}
+        content = (HEADER + dump_yaml(plain)).encode()
         copy = run.path / "calibration.yaml"
         write_atomically(copy, content)
         if self._path is None:
@@ -59,6 +71,18 @@ class CalibrationFile:
             _keep_version(self._path)
         write_atomically(self._path, content)
         return self._path
+
+
+def _plain(calibration: Calibration) -> dict[str, Any]:
+    """Version 2 only adds keys. A file that needs none of them is written as version 1."""
+    plain = calibration.model_dump(mode="json", exclude_none=True)
+    plain["format_version"] = 1
+    for section, key in ((plain, "valves"), (plain.get("zero", {}), "signal_offsets")):
+        if section.get(key):
+            plain["format_version"] = 2
+        else:
+            section.pop(key, None)
+    return plain
 
 
 def _keep_version(path: Path) -> None:

@@ -8,15 +8,23 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from airfoil_rl.analysis.figures import COLOURS, MUTED, add_legend, house_style, new_figure
-from airfoil_rl.bringup.channels import Values
+from airfoil_rl.analysis.figures import (
+    COLOURS,
+    MUTED,
+    add_legend,
+    can_draw,
+    house_style,
+    new_figure,
+)
+from airfoil_rl.bringup.inputs import Values
 from airfoil_rl.settings import Config
-from airfoil_rl.task.remedies import remedies
 
 GAIN_TOLERANCE = 0.02
 
 
-class Reading(NamedTuple):
+class SensorPoint(NamedTuple):
+    """What one channel read at one reference pressure."""
+
     channel: str
     repeat: int
     nominal_pa: float
@@ -43,7 +51,7 @@ class SensorFit:
 def _gain_problem(gain: float, is_straight: bool, config: Config) -> str | None:
     if abs(gain - 1) <= GAIN_TOLERANCE:
         return None
-    found, remedy = f"it reads {gain:.3g} times the reference", remedies(config)
+    found, remedy = f"it reads {gain:.3g} times the reference", config.rig.remedies
     if not config.rig.devices:
         return f"{found}. {remedy.wrong_size}"
     if abs(gain) < 0.05 and not is_straight:
@@ -53,7 +61,7 @@ def _gain_problem(gain: float, is_straight: bool, config: Config) -> str | None:
     return f"{found}: the wrong `pa_per_count` or `part` in rig.sensors, or else a leak"
 
 
-def fit_sensor(readings: Sequence[Reading], channel: str, config: Config) -> SensorFit:
+def fit_sensor(readings: Sequence[SensorPoint], channel: str, config: Config) -> SensorFit:
     nominal_pa, reference_pa, reading_pa = _columns(readings, channel)
     gain, offset_pa = np.polyfit(reference_pa, reading_pa, 1).tolist()
     residual_pa = reading_pa - (gain * reference_pa + offset_pa)
@@ -67,15 +75,16 @@ def fit_sensor(readings: Sequence[Reading], channel: str, config: Config) -> Sen
 
 @house_style()
 def sensors_figure(
-    readings: Sequence[Reading], fits: Sequence[SensorFit], simulated: bool
+    readings: Sequence[SensorPoint], fits: Sequence[SensorFit], simulated: bool
 ) -> Figure:
     figure = new_figure("Sensors against reference pressures", 3.6, [simulated])
     line_axes, residual_axes = figure.subplots(1, 2, sharex=True)
     line_axes.axline((0, 0), slope=1, color=MUTED, linewidth=0.8)
     residual_axes.axhline(0, color=MUTED, linewidth=0.8)
-    for fit, colour in zip(fits, cycle(COLOURS)):
+    for number, (fit, colour) in enumerate(zip(fits, cycle(COLOURS)), 1):
         _, reference_pa, reading_pa = _columns(readings, fit.channel)
-        label = f"{fit.channel}: gain {fit.gain:.4f}"
+        name = fit.channel if can_draw(fit.channel) else f"Row {number} of sensor-fits.csv"
+        label = f"{name}: gain {fit.gain:.4f}"
         line_axes.plot(reference_pa, reading_pa, ".", color=colour, label=label)
         residual_pa = reading_pa - fit.gain * reference_pa - fit.offset_pa
         residual_axes.plot(reference_pa, residual_pa, ".", color=colour)
@@ -85,6 +94,6 @@ def sensors_figure(
     return figure
 
 
-def _columns(readings: Sequence[Reading], channel: str) -> Values:
+def _columns(readings: Sequence[SensorPoint], channel: str) -> Values:
     own = [each for each in readings if each.channel == channel]
     return np.array([(each.nominal_pa, each.reference_pa, each.reading_pa) for each in own]).T

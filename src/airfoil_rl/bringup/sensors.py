@@ -7,12 +7,12 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from airfoil_rl.bringup.channels import channel_names, find_channel, good_readings_pa
 from airfoil_rl.bringup.figures import save_figure
-from airfoil_rl.bringup.sensor_fit import Reading, SensorFit, fit_sensor, sensors_figure
+from airfoil_rl.bringup.inputs import InputChannel, find_pressure, good_readings, rig_inputs
+from airfoil_rl.bringup.sensor_fit import SensorFit, SensorPoint, fit_sensor, sensors_figure
 from airfoil_rl.bringup.wind_off import check_duration, open_raw_runner, run_wind_off
 from airfoil_rl.config.loading import ConfigSource, load_config
-from airfoil_rl.controllers.classical import Steady
+from airfoil_rl.controllers.classical import Safe
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.runtime.episode_runner import EpisodeRunner
 from airfoil_rl.runtime.operator import Operator
@@ -26,7 +26,7 @@ FIT_COLUMNS = ("channel", "gain", "offset_pa", "worst_residual_pa", "repeatabili
 @dataclass(frozen=True)
 class SensorsResult:
     fits: list[SensorFit]
-    readings: list[Reading]
+    readings: list[SensorPoint]
     figure: Path
     run: Path
 
@@ -42,10 +42,11 @@ def calibrate_sensors(
     log: Path | str | None = None,
     operator: Operator | None = None,
 ) -> SensorsResult:
-    """Read the `channels` (by default, every tap) at each reference; no calibration changes.
+    """Read the `channels` (names or x/c; by default every tap) at each reference.
 
     `apply` sets a pressure on the sensors and returns the one that it really reached. Nothing
     can press on a simulated sensor, so there the reference is added to its reading.
+    No calibration changes.
     """
     settings = load_config(config)
     check_duration("The duration", duration_s, settings)
@@ -55,22 +56,25 @@ def calibrate_sensors(
         raise ConfigError(f"References times repeats should be from 2 to {MOST_STEPS}")
     if not (apply or settings.rig.simulated):
         raise ConfigError("Someone must set the reference pressures: give `apply`")
-    named = [find_channel(settings, each) for each in channels]
-    columns = sorted(set(named or range(len(settings.rig.tap_positions))))
+    named = {find_pressure(settings, each) for each in channels}
+    inputs = [each for each in rig_inputs(settings) if (each in named if named else each.is_tap)]
+    if not inputs:
+        raise ConfigError(
+            "The rig has no taps. Only pressures can be compared: name one with --channel"
+        )
 
-    readings: list[Reading] = []
+    readings: list[SensorPoint] = []
     labels = {"simulated": settings.rig.simulated}
     with open_raw_runner(settings, log, "sensors", operator) as runner:
         folder = runner.run.path
         try:
             for step in product(range(1, repeats + 1), references_pa):
-                readings += _read(runner, *step, apply, columns, duration_s)
+                readings += _read(runner, *step, apply, inputs, duration_s)
         finally:
             if readings:
                 write_csv(folder / "sensors.csv", [each._asdict() | labels for each in readings])
 
-    names = channel_names(settings)
-    fits = [fit_sensor(readings, names[column], settings) for column in columns]
+    fits = [fit_sensor(readings, each.label, settings) for each in inputs]
     records = [{key: getattr(fit, key) for key in FIT_COLUMNS} | labels for fit in fits]
     write_csv(folder / "sensor-fits.csv", records)
     figure = save_figure(
@@ -84,19 +88,18 @@ def _read(
     repeat: int,
     nominal_pa: float,
     apply: Callable[[float], float] | None,
-    columns: Sequence[int],
+    inputs: Sequence[InputChannel],
     duration_s: float,
-) -> Iterator[Reading]:
+) -> Iterator[SensorPoint]:
     config = runner.config
     reference_pa = nominal_pa
     if apply:
         reference_pa = runner.wait_for(f"waiting for {nominal_pa:g} Pa", partial(apply, nominal_pa))
     episode = run_wind_off(
-        runner, Steady(0), "sensors", duration_s, f"Reference {reference_pa} Pa."
+        runner, Safe(config.channels.safe), "sensors", duration_s, f"Reference {reference_pa} Pa."
     )
-    readings_pa = good_readings_pa(episode.active, config) + config.rig.simulated * reference_pa
-    for column in columns:
-        own_pa = readings_pa[:, column]
+    readings_pa = good_readings(episode.active, config) + config.rig.simulated * reference_pa
+    for each in inputs:
+        own_pa = readings_pa[:, each.column]
         mean_pa, noise_pa = round(float(own_pa.mean()), 4), round(float(own_pa.std()), 4)
-        name = channel_names(config)[column]
-        yield Reading(name, repeat, nominal_pa, reference_pa, mean_pa, noise_pa)
+        yield SensorPoint(each.label, repeat, nominal_pa, reference_pa, mean_pa, noise_pa)

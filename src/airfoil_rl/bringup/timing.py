@@ -14,7 +14,7 @@ MOST_MISSED_SHARE = 0.05
 
 
 @dataclass(frozen=True)
-class Timing:
+class LinkTiming:
     """Times are medians over the soak, but for `p99_s`."""
 
     read_s: float
@@ -26,7 +26,7 @@ class Timing:
     invalid: int
 
     @classmethod
-    def of(cls, rows: Rows) -> "Timing":
+    def of(cls, rows: Rows) -> "LinkTiming":
         done = rows[rows["skipped"] == 0]
         return cls(
             float(np.median(done["read_s"])),
@@ -38,7 +38,7 @@ class Timing:
         )
 
 
-def timing_findings(timing: Timing, rate_hz: float, fixes: Sequence[str]) -> Iterator[Finding]:
+def timing_findings(timing: LinkTiming, rate_hz: float, fixes: Sequence[str]) -> Iterator[Finding]:
     usual_s = timing.read_s + timing.write_s
     if usual_s * rate_hz > TIGHT_SHARE:
         slower = f"lower loop.rate_hz to {math.floor(TIGHT_SHARE / usual_s)}"

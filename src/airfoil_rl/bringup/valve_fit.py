@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.figure import Figure
 
-from airfoil_rl.analysis.figures import COLOURS, add_legend, house_style, new_figure
-from airfoil_rl.bringup.channels import Values
-from airfoil_rl.bringup.valve_table import Sweep
+from airfoil_rl.analysis.figures import COLOURS, add_legend, can_draw, house_style, new_figure
+from airfoil_rl.bringup.inputs import Values
+from airfoil_rl.bringup.valve_table import JetSweep
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.calibration import curve_shortfall
 from airfoil_rl.settings import Config
 from airfoil_rl.task.calibration import ValveCurve
+from airfoil_rl.task.channels import Actuator
 from airfoil_rl.task.flow import cmu_per_mps2
-from airfoil_rl.task.remedies import remedies
 
 # The share of the full speed below which the valve counts as shut.
 SHUT_SHARE = 0.05
@@ -21,9 +21,10 @@ SHUT_SHARE = 0.05
 
 @dataclass(frozen=True)
 class ValveFit:
+    valve: Actuator
     curve: ValveCurve
     full_mps: float
-    """At `limits.max_volts`."""
+    """At the valve's full command."""
     full_cmu: float
     dead_band_volts: float
     """The command at which the jet starts, on the way up."""
@@ -33,22 +34,23 @@ class ValveFit:
     """Whether air flowed at 0 V."""
 
 
-def fit_valve(sweep: Sweep, config: Config) -> ValveFit:
+def fit_valve(sweep: JetSweep, valve: Actuator, config: Config) -> ValveFit:
     """Raises ConfigError for a sweep that would give a wrong `air_fraction`."""
     curve = _curve(sweep)
     if problem := curve_shortfall(curve, config):
         raise ConfigError(f"The valve curve {problem}, so it was not stored.")
     volts, rising, falling = map(np.array, (curve.volts, curve.rising_mps, curve.falling_mps))
-    full_mps = float(np.interp(config.limits.max_volts, volts, rising))
+    full_mps = float(np.interp(valve.max, volts, rising))
     if full_mps <= 2 * rising[0]:
         raise ConfigError(
             f"The jet is {rising[0]:.1f} m/s at 0 V and {full_mps:.1f} m/s at the full command, "
-            f"so the curve was not stored. {remedies(config).no_jet}"
+            f"so the curve was not stored. {config.rig.remedies.no_jet}"
             + " See also that the probe is in the jet."
             * bool(config.rig.devices)
         )
     gap_volts = _crossing(volts, rising, full_mps / 2) - _crossing(volts, falling, full_mps / 2)
     return ValveFit(
+        valve,
         curve,
         full_mps,
         full_cmu=cmu_per_mps2(config.wing, config.flow) * full_mps**2,
@@ -74,8 +76,10 @@ def curve_records(curve: ValveCurve, config: Config) -> list[dict[str, float]]:
 
 
 @house_style()
-def valve_figure(sweep: Sweep, fit: ValveFit, config: Config) -> Figure:
-    figure = new_figure("Jet speed against command", 3.6, [config.rig.simulated])
+def valve_figure(sweep: JetSweep, fit: ValveFit, config: Config) -> Figure:
+    named = not config.channels.is_one_valve and can_draw(fit.valve.name)
+    title = "Jet speed against command" + f": {fit.valve.name}" * named
+    figure = new_figure(title, 3.6, [config.rig.simulated])
     speed_axes, cmu_axes = figure.subplots(1, 2, sharex=True)
     percent_per_mps2 = 100 * cmu_per_mps2(config.wing, config.flow)
     for name, style, colour, branch in zip(
@@ -93,7 +97,7 @@ def valve_figure(sweep: Sweep, fit: ValveFit, config: Config) -> Figure:
     return figure
 
 
-def _curve(sweep: Sweep) -> ValveCurve:
+def _curve(sweep: JetSweep) -> ValveCurve:
     """Both branches on one grid. A branch borrows what lies beyond its ends from the other."""
     rising, falling = dict(sweep.rising or sweep.falling), dict(sweep.falling or sweep.rising)
     both = falling | rising

@@ -24,20 +24,20 @@ _UNIT_HEADING = re.compile(r"(?i)(?<![a-z])units?(?![a-z])|单位")
 _NUMERIC = re.compile(r"[-+.,]?\d")
 _CONVERT = "convert the values to V and m/s"
 
-Row = tuple[str, list[str]]
+TableRow = tuple[str, list[str]]
 """Its place in the file, and its cells."""
-Point = tuple[float, float]
+JetPoint = tuple[float, float]
 """Volts, and the jet's speed in m/s."""
 
 
-class Sweep(NamedTuple):
+class JetSweep(NamedTuple):
     """Either branch may be empty."""
 
-    rising: list[Point]
-    falling: list[Point]
+    rising: list[JetPoint]
+    falling: list[JetPoint]
 
     @classmethod
-    def split(cls, points: list[Point]) -> "Sweep":
+    def split(cls, points: list[JetPoint]) -> "JetSweep":
         """From points in the order measured: up to the highest command, then down."""
         volts = [each for each, _ in points]
         top = volts.index(max(volts))
@@ -45,9 +45,9 @@ class Sweep(NamedTuple):
         return cls(points[: top + 1] if top else [], down if len(down) > 1 else [])
 
 
-def read_valve_table(path: Path) -> Sweep:
+def read_valve_table(path: Path) -> JetSweep:
     columns, rows = _below_header(path)
-    points: dict[str, list[Point]] = {role: [] for role in columns if role != "volts"}
+    points: dict[str, list[JetPoint]] = {role: [] for role in columns if role != "volts"}
     for where, cells in rows:
         volts = _value(cells[columns["volts"]], "V", MAX_CURVE_VOLTS, where)
         for role, branch in points.items():
@@ -56,10 +56,10 @@ def read_valve_table(path: Path) -> Sweep:
     if not 2 <= max(map(len, points.values())) <= MAX_CURVE_POINTS // 2:
         raise ConfigError(f"{path} should have from 2 to {MAX_CURVE_POINTS // 2} rows of values")
     if "speed" in points:
-        sweep = Sweep.split(points["speed"])
+        sweep = JetSweep.split(points["speed"])
         in_order = sweep == (sorted(sweep.rising), sorted(sweep.falling, reverse=True))
     else:
-        sweep, in_order = Sweep(points.get("rising", []), points.get("falling", [])), True
+        sweep, in_order = JetSweep(points.get("rising", []), points.get("falling", [])), True
     if not in_order or any(len(dict(branch)) < len(branch) for branch in sweep):
         raise ConfigError(
             f"{path}: give each command once on the way up, then once on the way down"
@@ -67,12 +67,12 @@ def read_valve_table(path: Path) -> Sweep:
     return sweep
 
 
-def _below_header(path: Path) -> tuple[dict[str, int], list[Row]]:
+def _below_header(path: Path) -> tuple[dict[str, int], list[TableRow]]:
     """Each role's column, and the rows of values. The header decides the delimiter."""
     text = read_at_most(path, MAX_TABLE_BYTES).decode("utf-8-sig", errors="replace")
     for delimiter in ";\t,":
         rows = _rows(text, delimiter, path)
-        titles: list[Row] = []
+        titles: list[TableRow] = []
         for where, header in rows:
             if columns := _columns(header, where):
                 headings = [(where, header)]
@@ -88,7 +88,7 @@ def _below_header(path: Path) -> tuple[dict[str, int], list[Row]]:
     )
 
 
-def _rows(text: str, delimiter: str, path: Path) -> Iterator[Row]:
+def _rows(text: str, delimiter: str, path: Path) -> Iterator[TableRow]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
@@ -117,7 +117,7 @@ def _columns(header: list[str], where: str) -> dict[str, int]:
 
 
 def _check_units(
-    columns: dict[str, int], titles: list[Row], headings: list[Row], body: list[Row]
+    columns: dict[str, int], titles: list[TableRow], headings: list[TableRow], body: list[TableRow]
 ) -> None:
     """Refuse a table in which anything gives, or might give, a unit besides V and m/s."""
     unstated = []
@@ -148,7 +148,7 @@ def _check_units(
 
 
 def _remarks(
-    used: set[int], titles: list[Row], headings: list[Row], body: list[Row]
+    used: set[int], titles: list[TableRow], headings: list[TableRow], body: list[TableRow]
 ) -> Iterator[tuple[str, str]]:
     """Free text with its place. A spare column of numbers has a unit of its own."""
     yield from ((where, " ".join(cells).strip()) for where, cells in titles)

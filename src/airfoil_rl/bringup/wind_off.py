@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from airfoil_rl.bringup.channels import FEWEST_SAMPLES
+from airfoil_rl.bringup.inputs import FEWEST_SAMPLES
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.errors import require_within
 from airfoil_rl.runtime.episode_runner import EpisodeRunner, open_runner
@@ -21,7 +21,7 @@ def check_duration(name: str, duration_s: float, config: Config, longest_s: floa
 def open_raw_runner(
     config: Config, log: Path | str | None, name: str, operator: Operator | None
 ) -> AbstractContextManager[EpisodeRunner]:
-    """A bench that needs no zero and subtracts none."""
+    """A runner that needs no zero and subtracts none."""
     return open_runner(
         config,
         RunFolder.create(log, config, name),

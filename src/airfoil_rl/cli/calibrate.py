@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from airfoil_rl.settings import Config
 
 calibrate = typer.Typer(
-    no_args_is_help=True, help="With the wind off: the zero, the sensors and the valve's curve."
+    no_args_is_help=True, help="With the wind off: the zero, the sensors and a valve's curve."
 )
 
 OutFile = Annotated[
@@ -23,12 +23,19 @@ OutFile = Annotated[
 ]
 Duration = Annotated[float, typer.Option(metavar="S", help="Seconds to average.")]
 
-ZERO_COLUMNS = {
+PRESSURE_ZERO_COLUMNS = {
     "channel": ("channel", ""),
-    "offset_pa": ("zero Pa", "z.2f"),
-    "noise_pa": ("noise Pa", ".2f"),
-    "drift_pa": ("drift Pa", "+z.2f"),
+    "value": ("zero Pa", "z.2f"),
+    "noise": ("noise Pa", ".2f"),
+    "drift": ("drift Pa", "+z.2f"),
     "drift_cp": ("drift in Cp", "+z.3f"),
+}
+SIGNAL_ZERO_COLUMNS = {
+    "channel": ("signal", ""),
+    "unit": ("unit", ""),
+    "value": ("zero", "z.4g"),
+    "noise": ("noise", ".2g"),
+    "drift": ("drift", "+z.2g"),
 }
 SENSOR_COLUMNS = {
     "channel": ("channel", ""),
@@ -80,7 +87,7 @@ def sensors(
     repeats: Annotated[int, typer.Option(metavar="N", help="Passes through the pressures.")] = 7,
     channel: Annotated[
         list[str] | None,
-        typer.Option(metavar="X_OVER_C", help="A tap, or `pitot`; by default every tap."),
+        typer.Option(metavar="NAME", help="A tap's name or x/c, or `pitot`; by default every tap."),
     ] = None,
     duration: Duration = 1,
     log: options.Log = None,
@@ -108,15 +115,21 @@ def sensors(
     typer.echo(f"The figure is {result.figure}, with a PDF and CSV files beside it.")
     if problems := [f"{fit.channel}: {fit.problem}" for fit in result.fits if fit.problem]:
         raise RigError("\n- ".join(["Some sensors disagree with the reference:", *problems]))
-    typer.echo(f"Next: {command_line('calibrate', 'valve', *same_config(config, sets))}")
+    valves = [each.name for each in settings.channels.actuators if each.is_valve]
+    typer.echo(f"Next: {_next_calibration(valves, settings, same_config(config, sets))}")
 
 
 @calibrate.command()
 def valve(
     config: options.ConfigName,
+    actuator: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The valve, if the rig has several.")
+    ] = None,
     channel: Annotated[
         str | None,
-        typer.Option(metavar="X_OVER_C", help="The tap, or `pitot`, whose tube is in the jet."),
+        typer.Option(
+            metavar="NAME", help="The tap (name or x/c), or `pitot`, whose tube is in the jet."
+        ),
     ] = None,
     table: Annotated[
         Path | None, typer.Option(metavar="CSV", help="Read the curve from this file instead.")
@@ -144,6 +157,7 @@ def valve(
     result = calibrate_valve(
         settings,
         out,
+        actuator=actuator,
         channel=channel,
         meter=dialogue if settings.rig.devices and not (channel or table) else None,
         table=table,
@@ -158,36 +172,59 @@ def valve(
     )
     typer.echo(
         f"Dead band {fit.dead_band_volts:.2f} V; hysteresis {hysteresis}; at "
-        f"{settings.limits.max_volts:g} V, {fit.full_mps:.1f} m/s and Cμ {fit.full_cmu:.2%}."
+        f"{fit.valve.max:g} V, {fit.full_mps:.1f} m/s and Cμ {fit.full_cmu:.2%}."
     )
     if fit.leaks:
         typer.echo("Warning: air flows at 0 V, so the valve does not shut. Look at its driver.")
     typer.echo(f"The figure is {result.figure}, with a PDF and a CSV file beside it.")
     sets = _announce_stored("valve curve", result.path, settings, sets or [])
-    command = command_line("calibrate", "zero", *same_config(config, sets))
-    typer.echo(f"Next, with every tube on its tap: {command}")
+    valves = [each.name for each in settings.channels.actuators if each.is_valve]
+    later = valves[valves.index(fit.valve.name) + 1 :]
+    # On the simulator, only --out gathers the curves in one file.
+    chosen = [*same_config(config, sets), *(["--out", str(out)] if out and later else [])]
+    tubes = ", with every tube on its tap" * (
+        not later and any(each.is_tap for each in settings.channels.signals)
+    )
+    typer.echo(f"Next{tubes}: {_next_calibration(later, settings, chosen)}")
+
+
+def _next_calibration(valves: list[str], config: "Config", chosen: list[str]) -> str:
+    """The command for the first of these valves, or for the zero if none is left."""
+    if not valves:
+        return command_line("calibrate", "zero", *chosen)
+    named = () if config.channels.is_one_valve else ("--actuator", valves[0])
+    return command_line("calibrate", "valve", *named, *chosen)
 
 
 def _print_zero(result: "ZeroResult", q_pa: float) -> None:
-    from airfoil_rl.bringup.taps import NOTABLE_OFFSET_CP
+    from airfoil_rl.bringup.health import NOTABLE_OFFSET_CP
     from airfoil_rl.cli.output import print_table
 
-    records = []
-    for index, name in enumerate(result.channels):
-        offset_pa, noise_pa = result.offsets_pa[index], result.noise_pa[index]
-        records.append({"channel": name, "offset_pa": offset_pa, "noise_pa": noise_pa})
-        if drift_pa := result.drift_pa:
-            records[-1] |= {"drift_pa": drift_pa[index], "drift_cp": drift_pa[index] / q_pa}
-    print_table(records, ZERO_COLUMNS)
+    pressures: list[dict[str, object]] = []
+    others: list[dict[str, object]] = []
+    worst_cp = 0.0
+    for offset in result.offsets:
+        record = vars(offset) | {"channel": offset.input.label, "unit": offset.input.unit}
+        if offset.input.has_cp and offset.drift is not None:
+            record["drift_cp"] = offset.drift / q_pa
+            worst_cp = max(worst_cp, abs(offset.drift) / q_pa)
+        (pressures if offset.input.has_cp else others).append(record)
+    for records, columns in ((pressures, PRESSURE_ZERO_COLUMNS), (others, SIGNAL_ZERO_COLUMNS)):
+        if records:
+            print_table(records, columns)
     now, before = result.zero, result.previous
-    if before and result.drift_pa:
+    if not result.offsets:
+        typer.echo("None of the rig's signals has a zero, so there are no offsets.")
+    elif before:
         minutes = (now.measured_at - before.measured_at).total_seconds() / 60
         warming = ""
         if now.temperature_c is not None and before.temperature_c is not None:
             warming = f"; the sensors went from {before.temperature_c} to {now.temperature_c} °C"
         typer.echo(f"The drift is since the zero of {minutes:.0f} min ago{warming}.")
-        if (worst_cp := max(map(abs, result.drift_pa)) / q_pa) > NOTABLE_OFFSET_CP:
+        if worst_cp > NOTABLE_OFFSET_CP:
             typer.echo(f"Warning: runs since then may be off by up to {worst_cp:.2f} in Cp.")
+    if result.unchecked:
+        typer.echo(f"Note: {result.unchecked}")
 
 
 def _announce_stored(what: str, path: Path, config: "Config", sets: list[str]) -> list[str]:

@@ -11,16 +11,25 @@ from airfoil_rl.errors import RigError, ValveUnknownError
 if TYPE_CHECKING:
     from airfoil_rl.bringup.check import Checkup
     from airfoil_rl.bringup.pulse import PulseResponse
-    from airfoil_rl.bringup.timing import Timing
+    from airfoil_rl.bringup.timing import LinkTiming
 
-COLUMNS = {
+PRESSURE_COLUMNS = {
     "name": ("channel", ""),
     "status": ("status", ""),
-    "mean_pa": ("mean Pa", "z.2f"),
+    "mean": ("mean Pa", "z.2f"),
     "cp": ("Cp", "z.2f"),
-    "noise_pa": ("noise Pa", ".2f"),
+    "noise": ("noise Pa", ".2f"),
     "seen": ("seen Pa", ""),
     "range": ("sensor's range Pa", ""),
+}
+SIGNAL_COLUMNS = {
+    "name": ("signal", ""),
+    "status": ("status", ""),
+    "unit": ("unit", ""),
+    "mean": ("mean", "z.5g"),
+    "noise": ("noise", ".2g"),
+    "seen": ("seen", ""),
+    "range": ("sensor's range", ""),
 }
 LABELS = {"error": ("Problem", "red"), "warning": ("Warning", "yellow"), "note": ("Note", None)}
 
@@ -28,7 +37,11 @@ LABELS = {"error": ("Problem", "red"), "warning": ("Warning", "yellow"), "note":
 def check(
     config: options.ConfigName,
     pulse: Annotated[
-        bool, typer.Option("--pulse", help="Also OPEN THE VALVE four times, and time its effect.")
+        bool,
+        typer.Option(
+            "--pulse",
+            help="Also OPEN THE VALVE, or MOVE EACH ACTUATOR, four times, and time its effect.",
+        ),
     ] = False,
     wind_off: Annotated[
         bool, typer.Option("--wind-off", help="Leave out the checks that need wind.")
@@ -41,12 +54,15 @@ def check(
     sets: options.Sets = None,
     realtime: options.Realtime = False,
 ) -> None:
-    """Say whether the rig is fit to train: its taps, links, calibration and valve."""
+    """Say whether the rig is fit to train: its sensors, links, calibration and actuators."""
     settings = read_config(config, sets)
 
     from airfoil_rl.bringup import check as workflow
 
-    typer.echo(f"Reading for {soak:g} s with the valve shut{', then pulsing it' * pulse}.")
+    is_one_valve = settings.channels.is_one_valve
+    rest = "the valve shut" if is_one_valve else "every actuator at its safe value"
+    then = ", then pulsing it" if is_one_valve else ", then pulsing each in turn"
+    typer.echo(f"Reading for {soak:g} s with {rest}{then * pulse}.")
     checkup = workflow.check(
         settings,
         soak_s=soak,
@@ -59,8 +75,8 @@ def check(
     _print_channels(checkup)
     if checkup.timing:
         _print_timing(checkup.timing, settings.loop.rate_hz)
-    if checkup.pulse:
-        _print_pulse(checkup.pulse)
+    for response in checkup.pulses:
+        _print_pulse(response, is_one_valve)
     if checkup.run:
         typer.echo(f"Logged to {checkup.run}.")
     # The worst come last, where the eye ends.
@@ -74,7 +90,9 @@ def check(
     if pulse and not wind_off:
         typer.echo(f"The rig is fit to train.\nNext: {command_line('train', *chosen)}")
     else:
-        untried = "signs and tubes" if pulse else "the valve"
+        driven = "the valve" if is_one_valve else "the actuators"
+        has_taps = any(each.input.is_tap for each in checkup.channels)
+        untried = ("signs and tubes" if has_taps else "the wind") if pulse else driven
         typer.echo(f"No problem found, with {untried} still untried.")
         typer.echo(f"Next, with the wind and air on: {command_line('check', '--pulse', *chosen)}")
 
@@ -82,21 +100,26 @@ def check(
 def _print_channels(checkup: "Checkup") -> None:
     from airfoil_rl.cli.output import print_table
 
-    records = []
+    pressures: list[dict[str, object]] = []
+    others: list[dict[str, object]] = []
     for channel in checkup.channels:
-        found = checkup.suspects.get(channel.name, ())
-        limits = channel.range_pa
+        found, has_cp = checkup.suspects.get(channel.name, ()), channel.input.has_cp
+        seen, limit = ("z.1f", "z.0f") if has_cp else ("z.4g", "zg")
+        ends = channel.readable
         texts = {
+            "name": channel.name,
+            "unit": channel.input.unit,
             "status": "PROBLEM" if "error" in found else "doubtful" if "warning" in found else "ok",
-            "seen": f"{channel.lowest_pa:z.1f} to {channel.highest_pa:z.1f}",
-            "range": limits and f"{limits[0]:z.0f} to {limits[1]:z.0f}",
+            "seen": f"{channel.lowest:{seen}} to {channel.highest:{seen}}",
+            "range": ends and f"{ends[0]:{limit}} to {ends[1]:{limit}}",
         }
-        records.append(vars(channel) | texts)
-    if records:
-        print_table(records, COLUMNS)
+        (pressures if has_cp else others).append(vars(channel) | texts)
+    for records, columns in ((pressures, PRESSURE_COLUMNS), (others, SIGNAL_COLUMNS)):
+        if records:
+            print_table(records, columns)
 
 
-def _print_timing(timing: "Timing", rate_hz: float) -> None:
+def _print_timing(timing: "LinkTiming", rate_hz: float) -> None:
     typer.echo(
         f"Links: read {timing.read_s * 1000:.2f} ms and write {timing.write_s * 1000:.2f} ms, "
         f"{(timing.read_s + timing.write_s) * rate_hz:.0%} of the {1000 / rate_hz:.3g} ms tick; "
@@ -105,10 +128,17 @@ def _print_timing(timing: "Timing", rate_hz: float) -> None:
     )
 
 
-def _print_pulse(pulse: "PulseResponse") -> None:
+def _print_pulse(pulse: "PulseResponse", is_one_valve: bool) -> None:
+    from airfoil_rl.bringup.pulse import full_command
+
+    actuator, channel = pulse.actuator, pulse.channel
+    command = f"{full_command(actuator):g} {actuator.unit}".removesuffix(" 1")
+    title = "Pulse" if is_one_valve else f"Pulse of {actuator.name} to {command}"
     if pulse.delay_s is not None:
         rise = f", and 90% of it after {pulse.rise_s * 1000:.0f} ms" if pulse.rise_s else ""
         typer.echo(
-            f"Pulse: x/c {pulse.tap:g} changed by {pulse.change_pa:+.1f} Pa, with a delay of "
-            f"{pulse.delay_s * 1000:.0f} ms{rise}."
+            f"{title}: {channel.label} changed by {channel.amount(pulse.change, '+')}, with a "
+            f"delay of {pulse.delay_s * 1000:.0f} ms{rise}."
         )
+    elif not is_one_valve:
+        typer.echo(f"{title}: no signal changed.")

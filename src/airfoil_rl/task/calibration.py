@@ -1,4 +1,4 @@
-"""What has been measured about a rig: its sensors' zero and its valve's curve."""
+"""What has been measured about a rig: its sensors' zero and its valves' curves."""
 
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -13,6 +13,7 @@ MAX_CURVE_VOLTS = 10
 MAX_JET_MPS = 400
 
 Pascals = Annotated[float, Field(ge=-1e7, le=1e7)]
+SignalOffset = Annotated[float, Field(ge=-1e12, le=1e12)]
 JetSpeed = Annotated[float, Field(ge=0, le=MAX_JET_MPS)]
 Volts = Annotated[float, Field(ge=0, le=MAX_CURVE_VOLTS)]
 
@@ -23,11 +24,11 @@ class Zero(Section):
     measured_at: AwareDatetime
     """When, with the time zone."""
     taps: TapPositions
-    """Chord positions (x/c), in the rig's order."""
+    """Chord positions of the taps that x/c alone names, in the rig's order."""
     offsets_pa: tuple[Pascals, ...]
     """Each tap's mean reading, with its sign applied."""
-    signal_offsets: dict[Name, Pascals] = Field(default_factory=dict, max_length=MAX_SIGNALS)
-    """The same by name, for the other signals that have a zero; each in its own unit."""
+    signal_offsets: dict[Name, SignalOffset] = Field(default_factory=dict, max_length=MAX_SIGNALS)
+    """The same by name, for other taps (in Pa) and signals that have a zero (in their unit)."""
     pitot_offset_pa: Pascals = 0
     """The same for the pitot."""
     temperature_c: float | None = Field(None, ge=-100, le=200)
