@@ -5,23 +5,20 @@ import re
 
 import numpy as np
 import pytest
-from support.bringup import UNHURRIED, unhurried
+from support.bringup import UNHURRIED, said, tap_summary, unhurried
 from support.devices import modbus_rig, packed, scripted_registers
 from support.emulation import emulated_rig
 
 from airfoil_rl.bringup.check import check
+from airfoil_rl.bringup.health import InputSummary
+from airfoil_rl.bringup.inputs import InputChannel, rig_inputs
 from airfoil_rl.bringup.pulse import PulseResponse, pulse_findings
-from airfoil_rl.bringup.sensor_fit import Reading, fit_sensor
-from airfoil_rl.bringup.taps import Channel, wind_on_findings
+from airfoil_rl.bringup.sensor_fit import SensorPoint, fit_sensor
+from airfoil_rl.bringup.taps import pressure_findings
 from airfoil_rl.bringup.valve import calibrate_valve
 from airfoil_rl.bringup.zero import calibrate_zero
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import AirfoilError
-from airfoil_rl.task.misreading import misreading
-
-
-def problems(checkup):
-    return "\n".join(each.text for each in checkup.findings if each.severity == "error")
 
 
 def config_for(link, sensors):
@@ -44,8 +41,8 @@ def test_check_names_the_setting_and_blames_no_tube(counts_per_pa, layout, advic
         return packed(values, encoding="float32", **layout)
 
     with scripted_registers(registers) as link:
-        said = problems(check(config_for(link, {}), soak_s=0.5))
-    assert advice in said and not re.search("wiring|tube", said)
+        text = said(check(config_for(link, {}), soak_s=0.5))
+    assert advice in text and not re.search("wiring|tube", text)
 
 
 @pytest.mark.parametrize(
@@ -64,28 +61,29 @@ def test_check_names_the_setting_and_blames_no_tube(counts_per_pa, layout, advic
 )
 def test_the_change_that_would_make_a_pressure_usual(sensors, read_pa, advice):
     config = config_for({"host": "127.0.0.1"}, sensors)
-    said = misreading(0.9, read_pa / config.flow.q_pa, config)
-    assert advice in said and bool(said) == bool(advice)
+    text = config.rig.misreading(0.9, read_pa / config.flow.q_pa, config.flow)
+    assert advice in text and bool(text) == bool(advice)
 
 
 def test_a_weak_pitot_beside_sound_taps_is_not_blamed_on_their_shared_scale():
     config = config_for({"host": "127.0.0.1"}, {"pitot": {"address": 4}})
-    tap = Channel("x/c 0.9", 0.9, -31, 1, -34, -28, -0.5, 0, None)
-    pitot = Channel("pitot", None, 0.6, 0.1, 0.3, 0.9, 0.01, 0, None)
-    (finding,) = wind_on_findings(pitot, [tap, pitot], config)
+    pitot = InputSummary(InputChannel(2, None), 0.6, 0.1, 0.3, 0.9, 0.01)
+    (finding,) = pressure_findings(pitot, [tap_summary(0.9, -0.5), pitot], config)
     assert "m/s" in finding.text and "pa_per_count" not in finding.text
 
 
 def test_a_sensor_in_another_unit_has_followed_the_reference():
-    readings = [Reading("x/c 0.9", 1, pa, pa, pa / 1000, 0) for pa in (-100, 0, 100)]
+    readings = [SensorPoint("x/c 0.9", 1, pa, pa, pa / 1000, 0) for pa in (-100, 0, 100)]
     fit = fit_sensor(readings, "x/c 0.9", load_config("labjack"))
     assert "0.001 times the reference: the wrong `pa_per_count`" in fit.problem
 
 
 def test_a_valve_that_no_tap_feels_has_its_format_doubted_first():
     rig = modbus_rig({"host": "127.0.0.1"}, valve={"encoding": "float32", "counts_per_volt": 1})
-    no_response = PulseResponse(0.9, 0, None, None, np.array([-0.6, -0.5]))
-    (finding,) = pulse_findings(no_response, load_config("aoa16", {"rig": rig}), wind_on=True)
+    config = load_config("aoa16", {"rig": rig})
+    valve, tap = config.channels.actuators[0], rig_inputs(config)[1]
+    no_response = PulseResponse(valve, tap, 0, None, None, np.array([-0.6, -0.5]))
+    (finding,) = pulse_findings([no_response], config, wind_on=True)
     assert re.search("word_order.*counts_per_volt.*air supply", finding.text)
 
 
@@ -96,7 +94,7 @@ def test_a_zero_from_another_temperature_fails_the_check(tmp_path):
         zero = calibrate_zero(config, duration_s=0.4, wind_is_off=True)
         then_c = zero.zero.temperature_c
         zero.path.write_text(zero.path.read_text().replace(f"_c: {then_c}", f"_c: {then_c - 20}"))
-        assert "The zero is stale" in problems(check(config, soak_s=0.4, wind_on=False))
+        assert "The zero is stale" in said(check(config, soak_s=0.4, wind_on=False))
 
 
 @pytest.mark.parametrize(
@@ -116,5 +114,5 @@ def test_on_the_simulator_calibrating_names_the_setting(calibrate, overrides, se
 def test_pressures_that_stop_the_simulator_s_loop_still_leave_the_table(offset_pa):
     overrides = {"rig.sensors.offset_pa": offset_pa, "flow.speed_mps": 5}
     checkup = check(load_config("aoa16", overrides), pulse=True)
-    assert len(checkup.channels) == 6 and "x/c" in problems(checkup)
-    assert "offset_pa" in problems(checkup) and not re.search("tube|wiring", problems(checkup))
+    assert len(checkup.channels) == 7 and "x/c" in said(checkup)
+    assert "offset_pa" in said(checkup) and not re.search("tube|wiring", said(checkup))

@@ -1,20 +1,16 @@
 import numpy as np
 import pytest
-from support.bringup import UNHURRIED, most_volts, unhurried
+from support.bringup import UNHURRIED, most_volts, said, tap_summary, unhurried
 from support.command import airfoil_rl, sets
 from support.emulation import emulated_rig
 
 from airfoil_rl.bringup.check import check
-from airfoil_rl.bringup.taps import Channel, sensor_findings
-from airfoil_rl.bringup.timing import Timing, timing_findings
+from airfoil_rl.bringup.health import sensor_findings
+from airfoil_rl.bringup.timing import LinkTiming, timing_findings
 from airfoil_rl.config.loading import BUNDLED, load_config
 from airfoil_rl.runtime.operator import Operator
 from airfoil_rl.runtime.status import Watcher
 from airfoil_rl.settings import Config
-
-
-def said(checkup, severity="error"):
-    return "\n".join(each.text for each in checkup.findings if each.severity == severity)
 
 
 def suspects(checkup):
@@ -28,9 +24,9 @@ def test_no_sound_rig_is_accused(path):
     assert not suspects(checkup), said(checkup, "warning")
 
 
-def test_the_command_gives_every_tap_and_the_delay():
+def test_the_command_gives_every_signal_and_the_delay():
     printed = airfoil_rl("check", "-c", "aoa16", "--pulse").stdout
-    assert printed.count("  ok  ") == 6
+    assert printed.count("  ok  ") == 7
     assert "with a delay of" in printed
     assert "fit to train" in printed
 
@@ -85,8 +81,7 @@ def test_a_wing_that_has_not_stalled_is_remarked_on():
     [((0, 2490), "gauge"), ((-100, 100), "range ends"), ((-6895, 6895), "times q")],
 )
 def test_the_wrong_sensor_variant(range_pa, words):
-    channel = Channel("x/c 0.9", 0.9, -30, 1, -33, -27, -0.5, 0, range_pa)
-    (finding,) = sensor_findings(channel, Config())
+    (finding,) = sensor_findings(tap_summary(0.9, -0.5, readable=range_pa), Config())
     assert words in finding.text
 
 
@@ -95,7 +90,7 @@ def test_the_wrong_sensor_variant(range_pa, words):
     [(0.002, 0, []), (0.002, 2, ["warning"]), (0.002, 50, ["error"]), (0.016, 250, ["error"])],
 )
 def test_timing_is_judged_against_the_tick(read_s, missed, severities):
-    found = list(timing_findings(Timing(read_s, 0.001, 0.02, 500, missed, 0), 100, ["a fix"]))
+    found = list(timing_findings(LinkTiming(read_s, 0.001, 0.02, 500, missed, 0), 100, ["a fix"]))
     assert [each.severity for each in found] == severities
     assert any("a fix; or lower loop.rate_hz to 41" in each.text for each in found) == (
         read_s > 0.01
@@ -112,7 +107,7 @@ def test_all_problems_come_together_and_the_valve_stays_shut(tmp_path, miswire):
     for words in ("there is no zero", "baud", "x/c 0.9: Cp is +0."):
         assert words in said(checkup)
     assert checkup.timing.write_s > 0.015
-    assert checkup.channels[0].range_pa == pytest.approx((-498, 498), abs=1)
+    assert checkup.channels[0].readable == pytest.approx((-498, 498), abs=1)
 
 
 def test_the_command_fails_for_a_frozen_tap_and_the_wrong_speed(tmp_path):

@@ -7,7 +7,7 @@ from support.bringup import UNHURRIED, unhurried
 from support.command import airfoil_rl, sets
 from support.emulation import emulated_rig
 
-from airfoil_rl.bringup.sensor_fit import Reading, fit_sensor
+from airfoil_rl.bringup.sensor_fit import SensorPoint, fit_sensor
 from airfoil_rl.bringup.sensors import calibrate_sensors
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.settings import Config
@@ -37,7 +37,7 @@ def test_gain_and_offset_are_found_from_what_was_really_applied(tmp_path, miswir
 
 def test_repeatability_is_told_from_a_bent_line():
     readings = [
-        Reading("a", repeat, pa, pa, pa + bend + 0.2 * scatter, 0)
+        SensorPoint("a", repeat, pa, pa, pa + bend + 0.2 * scatter, 0)
         for repeat, scatter in enumerate((-1, 1))
         for pa, bend in ((-50, 0), (0, 3), (50, 0))
     ]

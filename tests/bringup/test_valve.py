@@ -11,15 +11,19 @@ from support.emulation import emulated_rig
 
 from airfoil_rl.bringup.units import parse_number
 from airfoil_rl.bringup.valve import calibrate_valve
-from airfoil_rl.bringup.valve_fit import fit_valve
-from airfoil_rl.bringup.valve_table import Sweep, read_valve_table
+from airfoil_rl.bringup.valve_fit import fit_valve as fit_any_valve
+from airfoil_rl.bringup.valve_table import JetSweep, read_valve_table
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.rig.calibration import read_calibration
 from airfoil_rl.settings import Config
 
 WIDE = "volts,rising_mps,falling_mps\n0,0,0\n2.5,8.5,10\n5,22,22\n"
-SWEEP = Sweep([(0, 0), (2.5, 8.5), (5, 22)], [(0, 0), (2.5, 10), (5, 22)])
+SWEEP = JetSweep([(0, 0), (2.5, 8.5), (5, 22)], [(0, 0), (2.5, 10), (5, 22)])
+
+
+def fit_valve(sweep, config):
+    return fit_any_valve(sweep, config.channels.actuators[0], config)
 
 
 def table(content):
@@ -40,7 +44,7 @@ def test_the_models_dead_band_and_hysteresis_are_recovered():
 
 
 def test_a_tube_in_the_jet_gives_its_speed_whatever_its_sign_and_offset(tmp_path, miswire):
-    miswire(lambda pa, tunnel: pa + 15 - np.eye(6)[5] * 1.225 * tunnel.jet_mps**2 / 2)
+    miswire(lambda pa, tunnel: pa + 15 - np.eye(6)[5] * 1.225 * tunnel.sections[0].jet_mps ** 2 / 2)
     with emulated_rig(tmp_path, "tcp") as rig:
         rig.command("wind off")
         config = unhurried(rig, {"rig.emulated": False, "loop.rate_hz": 50})
@@ -222,6 +226,6 @@ def test_a_straight_valve_is_read_exactly(shut_volts, play_volts, full_mps):
         list(zip(volts, np.clip((volts - start) * slope, 0, full_mps), strict=True))
         for start in (shut_volts + play_volts, shut_volts)
     )
-    fit = fit_valve(Sweep(rising, falling), Config())
+    fit = fit_valve(JetSweep(rising, falling), Config())
     assert fit.dead_band_volts == pytest.approx(shut_volts + play_volts, abs=0.01)
     assert fit.hysteresis_volts == pytest.approx(play_volts, abs=0.01)

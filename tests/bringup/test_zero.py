@@ -33,7 +33,7 @@ def test_a_zero_is_refused_in_wind_then_stored_and_subtracted(tmp_path, miswire)
         calibrate_zero(config, duration_s=0.6)
         assert calibration_for(config).zero.offsets_pa == pytest.approx(OFFSETS_PA, abs=0.5)
         tared = check(config, soak_s=0.6, wind_on=False)
-        assert [each.mean_pa for each in tared.channels] == pytest.approx([0] * 7, abs=0.3)
+        assert [each.mean for each in tared.channels] == pytest.approx([0] * 7, abs=0.3)
         assert most_volts(rig) == 0
 
 
@@ -41,11 +41,13 @@ def test_a_new_zero_reports_drift_and_loses_nothing(miswire):
     path = Path("rig.yaml")
     path.write_text(f"simulated: true\n{CURVE}")
     versions = [path.read_bytes()]
-    assert calibrate_zero("aoa16", path).drift_pa is None
+    assert all(each.drift is None for each in calibrate_zero("aoa16", path).offsets)
     versions.append(path.read_bytes())
     miswire(lambda pa, _: pa + np.array([3, 0, 0, 0, 0, -2]))
     result = calibrate_zero("aoa16", path)
-    assert result.drift_pa == pytest.approx([3, 0, 0, 0, 0, -2], abs=0.05)
+    assert [each.drift for each in result.offsets] == pytest.approx(
+        [3, 0, 0, 0, 0, -2, 0], abs=0.05
+    )
     assert read_calibration(path).valve.rising_mps == (0, 22)
     assert [each.read_bytes() for each in sorted(Path("rig-history").iterdir())] == versions
 
@@ -64,13 +66,15 @@ def test_offsets_that_look_like_wind_can_be_vouched_for_once(miswire):
     with pytest.raises(RigError, match="--wind-is-off"):
         calibrate_zero("aoa16", "rig.yaml")
     calibrate_zero("aoa16", "rig.yaml", wind_is_off=True)
-    assert calibrate_zero("aoa16", "rig.yaml").offsets_pa == pytest.approx([-145] * 6, abs=0.5)
+    assert calibrate_zero("aoa16", "rig.yaml").zero.offsets_pa == pytest.approx([-145] * 6, abs=0.5)
 
 
 def readings(config, seed, wind_on):
     tunnel = Tunnel(config.rig, config.wing, config.flow, seed)
     tunnel.wind_on = wind_on
-    return np.array([tunnel.advance(0, 0.01) or tunnel.read_pa() for _ in range(500)])
+    return np.array(
+        [tunnel.advance([0], 0.01) or [*tunnel.read_pa(), tunnel.lift_n()] for _ in range(500)]
+    )
 
 
 @pytest.mark.parametrize("taps", [[0.4, 0.9], [0.2, 0.3, 0.4, 0.5, 0.8, 0.9]])
@@ -97,7 +101,7 @@ def test_a_fan_that_is_running_down_shows():
 def stored(config, age_s=0, curve="", **changes):
     zero = {
         "measured_at": (datetime.now(UTC) - timedelta(seconds=age_s)).isoformat(),
-        "taps": list(config.rig.tap_positions),
+        "taps": list(config.channels.taps),
         "offsets_pa": [1] * 6,
         "wiring": wiring_digest(config),
     }
@@ -117,7 +121,7 @@ def hardware():
         ({"offsets_pa": [1, 2]}, "zero.offsets_pa: needs 6 values"),
         ({"measured_at": "2027-01-02 10:00"}, "timezone"),
         ({"curve": "simulated: true"}, "from a simulated tunnel"),
-        ({"curve": "format_version: 2"}, "format_version"),
+        ({"curve": "format_version: 3"}, "format_version"),
         ({"curve": CURVE.replace("[0, 5]", "[0, 4]")}, "ends at 4 V"),
         ({"curve": CURVE.replace("[0, 5]", "[5, 0]")}, "must start at 0"),
         ({"curve": CURVE.replace("[0, 22]", "[0]", 1)}, "one per command"),

@@ -129,7 +129,7 @@ def pulse_findings(
 def _late_plateau(active: Rows, channels: Channels) -> Rows:
     """The second half of the ticks at the full command, or at what the limits let through."""
     effort = efforts(active, channels).max(axis=1)
-    plateau = active[effort >= PLATEAU_SHARE * effort.max()]
+    plateau: Rows = active[effort >= PLATEAU_SHARE * effort.max()]
     return plateau[len(plateau) // 2 :]
 
 
