@@ -16,7 +16,7 @@ from airfoil_rl.errors import DeviceError
 from airfoil_rl.rig.hardware.bridge import REPLY_SYNC, REQUEST_SYNC, BridgeBus, find_reply, frame
 from airfoil_rl.rig.hardware.i2c import Transfer
 from airfoil_rl.rig.hardware.links import BridgeLink
-from airfoil_rl.rig.hardware.rig import shut_valve
+from airfoil_rl.rig.hardware.rig import shut_outputs
 
 FULL_COMMAND = b"\x60\x02\x0f\xff"
 
@@ -52,7 +52,7 @@ def test_it_shuts_100_ms_after_the_last_command_even_as_its_clock_wraps(pico):
     held_s = []
     with opened(pico) as rig:
         for _ in range(11):  # Over a second, so that the tick counter wraps.
-            rig.write(5)
+            rig.write([5])
             wait_until(lambda: read_fresh(rig) and pico.tunnel.volts == 0)
             writes = [event for event in pico.tunnel.events if event.kind == "write"]
             at = max(index for index, event in enumerate(writes) if event.volts)
@@ -126,7 +126,7 @@ def test_damaged_frames_are_ignored_and_the_next_is_answered(pico):
 
 def test_shutting_works_after_a_run_was_killed_in_mid_frame(pico):
     os.write(pico.terminal, frame(REQUEST_SYNC, 1, FULL_COMMAND) + REQUEST_SYNC + b"\x02\x00\xff")
-    shut_valve(with_timeout(pico.config.rig))
+    shut_outputs(with_timeout(pico.config.rig))
     assert highest_volts(pico) > 4.9
     assert pico.tunnel.volts == 0
 

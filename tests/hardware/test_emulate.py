@@ -36,7 +36,7 @@ def test_the_printed_config_reaches_it_and_typed_commands_act(tmp_path):
         emulator.stdin.close()
         wait_until(lambda: abs(other.read().pitot_pa) < 2)
         time.sleep(0.2)
-        one.write(2)  # The end of its input has not ended it.
+        one.write([2])  # The end of its input has not ended it.
         emulator.send_signal(signal.SIGTERM)
         printed, said = emulator.stdout.read(), emulator.stderr.read()
         assert emulator.wait() == 0

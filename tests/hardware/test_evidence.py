@@ -7,7 +7,7 @@ from support.devices import mbap, modbus_rig, opened, rtu, scripted_serial, scri
 
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.errors import DeviceError, ValveUnknownError
-from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.rig.hardware.rig import HardwareRig, shut_outputs
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 
 FORMATS = [{}, {"write_multiple": True}, {"encoding": "float32"}]
@@ -43,7 +43,7 @@ def test_a_modbus_link_that_only_echoes(impatient, valve):
     with scripted_serial(bytes) as path, scripted_tcp(bytes) as tcp:
         for link in ({"serial": path}, tcp):
             with pytest.raises(ValveUnknownError, match="echoes"):
-                shut_valve(settings(link, valve))
+                shut_outputs(settings(link, valve))
 
 
 @pytest.mark.parametrize("source", ["pc-bridge", "labjack"])
@@ -51,7 +51,7 @@ def test_a_bridge_or_labjack_port_that_only_echoes(impatient, source):
     with scripted_serial(bytes) as path, scripted_tcp(bytes) as tcp:
         link = {**(tcp if source == "labjack" else {"bridge": path}), "timeout_s": 0.2}
         with pytest.raises(ValveUnknownError, match="echoes"):
-            shut_valve(load_config(source, {"rig.valve.link": link}).rig)
+            shut_outputs(load_config(source, {"rig.valve.link": link}).rig)
 
 
 @pytest.mark.parametrize("valve", FORMATS)
@@ -61,12 +61,12 @@ def test_an_echoing_adapter_works_until_its_module_is_cut_off(valve):
         scripted_serial(line) as path,
         closing(HardwareRig(settings({"serial": path}, valve), 100)) as rig,
     ):
-        rig.write(2)
+        rig.write([2])
         assert any(line.value) and not rig.read().problem
-        rig.write(0)
-        rig.confirm_shut()
+        rig.write([0])
+        rig.confirm_safe()
         line.deaf_for = 99
-        for attempt in (lambda: rig.write(0), rig.confirm_shut):
+        for attempt in (lambda: rig.write([0]), rig.confirm_safe):
             with pytest.raises(DeviceError, match="no device answers"):
                 attempt()
 
@@ -74,7 +74,7 @@ def test_an_echoing_adapter_works_until_its_module_is_cut_off(valve):
 def test_a_refused_read_does_not_vouch_for_a_write_that_was_only_echoed():
     line = EchoingLine(readable=False, deaf_for=1)
     with scripted_serial(line) as path:
-        assert shut_valve(settings({"serial": path})) == "acknowledged"
+        assert shut_outputs(settings({"serial": path})) == {"valve": "acknowledged"}
     assert not any(line.value)
 
 
@@ -95,18 +95,18 @@ def test_what_the_answer_to_a_read_back_proves(impatient, reply, evidence):
 
     with scripted_tcp(answer) as link:
         if evidence:
-            assert shut_valve(settings(link)) == evidence
+            assert shut_outputs(settings(link)) == {"valve": evidence}
         else:
             with pytest.raises(ValveUnknownError):
-                shut_valve(settings(link))
+                shut_outputs(settings(link))
 
 
 @pytest.mark.parametrize("source", ["pi-i2c", "pc-bridge"])
 def test_a_low_sda_is_neither_an_acknowledgement_nor_zero_volts(emulate, impatient, source):
     emulator = emulate("i2c", source=source)
     with opened(emulator) as rig:
-        rig.write(3)
+        rig.write([3])
         emulator.server.low_sda_acknowledges = True
         emulator.server.stick()
         with pytest.raises(ValveUnknownError, match="SDA is held low"):
-            rig.shut()
+            rig.make_safe()

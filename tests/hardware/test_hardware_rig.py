@@ -9,7 +9,7 @@ from support.command import wait_until
 from support.devices import opened, read_fresh, with_timeout
 
 from airfoil_rl.errors import DeviceError, RigError, ValveUnknownError
-from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.rig.hardware.rig import HardwareRig, shut_outputs
 
 LINKS = ["tcp", "rtu", "bridge", "i2c", "firmware"]
 STALLED_PA = [-42.9, -41.0, -39.2, -37.4, -32.5, -30.6]
@@ -34,16 +34,16 @@ def test_it_opens_shut_reads_and_writes(emulate, link):
     with opened(emulator) as rig:
         assert emulator.tunnel.volts == 0
         reading = read_fresh(rig)
-        assert reading.pressure_pa == pytest.approx(STALLED_PA, abs=12)
+        assert reading.values == pytest.approx(STALLED_PA, abs=12)
         assert (reading.pitot_pa, reading.problem) == (pytest.approx(61.25, abs=1), "")
 
-        rig.write(1.234)
+        rig.write([1.234])
         for bad in (math.nan, math.inf, -0.1, 10.5):
             with pytest.raises(DeviceError, match="not sent"):
-                rig.write(bad)
+                rig.write([bad])
         assert [volts for volts in writes(emulator) if volts][-1] == pytest.approx(1.234, abs=1e-3)
-        rig.write(5)
-    shut_valve(with_timeout(emulator.config.rig))
+        rig.write([5])
+    shut_outputs(with_timeout(emulator.config.rig))
     assert emulator.tunnel.volts == 0
 
 
@@ -53,8 +53,8 @@ def test_ready_configs_drive_their_devices(emulate, source):
     assert emulator.config.rig.simulated
     with opened(emulator) as rig:
         assert [finding for finding in rig.inspect() if finding.severity == "error"] == []
-        assert read_fresh(rig).pressure_pa == pytest.approx(STALLED_PA, abs=15)
-        rig.write(4)
+        assert read_fresh(rig).values == pytest.approx(STALLED_PA, abs=15)
+        rig.write([4])
         assert max(writes(emulator)) == pytest.approx(4, abs=2e-3)
 
 
@@ -76,10 +76,10 @@ def test_one_bad_sample_is_nan_and_named(emulate, link, fault, words):
     with opened(emulator) as rig:
         emulator.command(f"{fault} once")
         bad, good = read_fresh(rig), read_fresh(rig)
-    assert math.isnan(bad.pressure_pa[0])
+    assert math.isnan(bad.values[0])
     assert bad.problem.startswith(rig.sensors_name)
     assert words in bad.problem
-    assert np.isfinite(good.pressure_pa).all()
+    assert np.isfinite(good.values).all()
     assert not good.problem
 
 
@@ -90,13 +90,13 @@ def test_a_lost_valve_is_named_and_then_recovers(emulate, request, link, fault):
     with opened(emulator, SHORT_S) as rig:
         request.getfixturevalue("impatient")
         emulator.command(f"{fault} valve")
-        wait_until(lambda: not succeeds(lambda: rig.write(1)))
+        wait_until(lambda: not succeeds(lambda: rig.write([1])))
         with pytest.raises(DeviceError, match=r"^the (Modbus valve output|MCP4725) at"):
-            rig.write(1)
+            rig.write([1])
         with pytest.raises(ValveUnknownError, match="CLOSE THE AIR SUPPLY"):
-            rig.shut()
+            rig.make_safe()
         emulator.command("clear")
-        wait_until(lambda: succeeds(lambda: rig.write(3)))
+        wait_until(lambda: succeeds(lambda: rig.write([3])))
         assert max(writes(emulator)) == pytest.approx(3, abs=1e-3)
 
 
@@ -106,7 +106,7 @@ def test_an_acknowledged_zero_that_did_not_latch_is_not_believed(emulate, impati
     emulator.tunnel.latch(5)
     emulator.command("stuck")
     with pytest.raises(ValveUnknownError, match="reads back another value"):
-        shut_valve(with_timeout(emulator.config.rig))
+        shut_outputs(with_timeout(emulator.config.rig))
 
 
 def test_shutting_needs_no_sensors_and_retries(emulate):
@@ -114,7 +114,7 @@ def test_shutting_needs_no_sensors_and_retries(emulate):
     emulator.tunnel.latch(5)
     emulator.command("unplug sensors")
     emulator.command("error valve once")
-    shut_valve(with_timeout(emulator.config.rig))
+    shut_outputs(with_timeout(emulator.config.rig))
     assert emulator.tunnel.volts == 0
 
 
@@ -163,9 +163,9 @@ def test_a_reversed_gauge_sensor_reads_suction(emulate):
     emulator = emulate("i2c", {"rig.sensors.taps": taps}, source="pi-i2c")
     with opened(emulator) as rig:
         reading = read_fresh(rig)
-    assert reading.pressure_pa == pytest.approx([-39.2, -30.6], abs=15)
+    assert reading.values == pytest.approx([-39.2, -30.6], abs=15)
     assert reading.temperature_c == pytest.approx(22, abs=0.1)
-    assert np.allclose(rig.tap_ranges_pa, [(-996.356, 0), (-498.178, 498.178)])
+    assert np.allclose(list(rig.signal_ranges.values()), [(-996.356, 0), (-498.178, 498.178)])
 
 
 def test_the_bridge_carries_more_sensors_than_fit_in_a_frame(emulate):
@@ -175,4 +175,4 @@ def test_the_bridge_carries_more_sensors_than_fit_in_a_frame(emulate):
         for index, (letter, channel) in enumerate(places)
     ]
     with opened(emulate(None, {"rig.sensors.taps": taps}, source="pc-bridge")) as rig:
-        assert (read_fresh(rig).pressure_pa < -15).sum() == 32
+        assert (read_fresh(rig).values < -15).sum() == 32

@@ -5,7 +5,7 @@ import pytest
 from support.devices import opened, read_fresh
 
 from airfoil_rl.errors import DeviceError, RigError
-from airfoil_rl.rig.hardware import i2c
+from airfoil_rl.rig.hardware import linux_bus
 
 
 def sent_by(emulator, call):
@@ -26,7 +26,7 @@ def test_a_channel_is_selected_then_read_with_no_register_byte(emulate):
 def test_mcp4725_fast_write_never_reaches_the_power_down_bits(emulate, volts, data):
     emulator = emulate("i2c", source="pi-i2c")
     with opened(emulator) as rig:
-        assert sent_by(emulator, lambda: rig.write(volts)) == [(0x60, bytes.fromhex(data))]
+        assert sent_by(emulator, lambda: rig.write([volts])) == [(0x60, bytes.fromhex(data))]
 
 
 def test_gp8403_gets_its_range_with_every_command(emulate):
@@ -34,7 +34,7 @@ def test_gp8403_gets_its_range_with_every_command(emulate):
     emulator = emulate("i2c", {"rig.valve": valve}, source="pi-i2c")
     with opened(emulator) as rig:
         emulator.buses[0].chips[0x58, None].range_volts = 10
-        sent = sent_by(emulator, lambda: rig.write(5))
+        sent = sent_by(emulator, lambda: rig.write([5]))
         assert (sent, emulator.tunnel.volts) == ([(0x58, b"\x01\x00"), (0x58, b"\x04\xf0\xff")], 5)
         with pytest.raises(RigError, match="Only an MCP4725"):
             rig.store_safe_power_on()
@@ -57,7 +57,7 @@ def test_one_missing_sensor_spoils_only_its_own_tap(emulate):
     with opened(emulator) as rig:
         del emulator.buses[0].chips[0x28, 2]
         reading = read_fresh(rig)
-    assert (reading.pressure_pa < 0).tolist() == [True, True, False, True, True, True]
+    assert (reading.values < 0).tolist() == [True, True, False, True, True, True]
     assert reading.problem.endswith("x/c 0.4 (address 0x28, mux channel 2) does not answer")
 
 
@@ -83,7 +83,7 @@ def test_wire_time_follows_the_clock(emulate, monkeypatch, tmp_path, clock_hz, s
     node = tmp_path / f"i2c-{emulator.config.rig.valve.link.bus}/of_node"
     node.mkdir(parents=True)
     (node / "clock-frequency").write_bytes(clock_hz.to_bytes(4))
-    monkeypatch.setattr(i2c, "ADAPTERS_FOLDER", tmp_path)
+    monkeypatch.setattr(linux_bus, "ADAPTERS_FOLDER", tmp_path)
     with opened(emulator) as rig:
         budget = rig.inspect()[0]
     assert budget.severity == severity

@@ -27,11 +27,11 @@ from support.devices import (
 from airfoil_rl.emulation.registers import ModbusUnits
 from airfoil_rl.errors import DeviceError, RigError
 from airfoil_rl.rig.hardware import serial_port
-from airfoil_rl.rig.hardware.drivers import Drivers
-from airfoil_rl.rig.hardware.modbus import adjacent_blocks
+from airfoil_rl.rig.hardware.connections import Connections
+from airfoil_rl.rig.hardware.drivers.modbus_sensors import adjacent_blocks
 from airfoil_rl.rig.hardware.modbus_requests import Request
 from airfoil_rl.rig.hardware.modbus_rtu import find_rtu_reply
-from airfoil_rl.rig.hardware.rig import shut_valve
+from airfoil_rl.rig.hardware.rig import shut_outputs
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 
 TIMEOUT_S = 0.2
@@ -45,11 +45,11 @@ def pressures(pa):
 @pytest.fixture
 def drivers():
     """Makes the sensors and the valve for a link, without the rig's opening exchanges."""
-    with closing(Drivers()) as made:
+    with closing(Connections()) as made:
 
         def make(link, timeout_s=TIMEOUT_S, **valve):
             settings = HardwareSettings(**modbus_rig({**link, "timeout_s": timeout_s}, valve=valve))
-            return made.sensors(settings.sensors), made.valve(settings.valve)
+            return settings.sensors.open(made), settings.valve.open(made)
 
         yield make
 
@@ -185,7 +185,7 @@ def test_shutting_sees_past_a_killed_run_s_reply():
 
     asked = []
     with scripted_serial(answer) as path:
-        shut_valve(HardwareSettings(**modbus_rig({"serial": path, "timeout_s": PATIENT_S})))
+        shut_outputs(HardwareSettings(**modbus_rig({"serial": path, "timeout_s": PATIENT_S})))
     assert asked == [6, 3]
 
 
@@ -214,9 +214,9 @@ def test_any_register_map_on_one_shared_link(emulate, link):
     valve = {"address": 8, "zero_counts": 4000, "counts_per_volt": 3200, "write_multiple": True}
     emulator = emulate(None, {"rig": modbus_rig(link, sensors, valve)})
     with opened(emulator) as rig:
-        assert rig.read().pressure_pa == pytest.approx([-30.6, -39.2], abs=12)
-        assert rig.tap_ranges_pa == [(-250, 250)] * 2
-        rig.write(5)
+        assert rig.read().values == pytest.approx([-30.6, -39.2], abs=12)
+        assert list(rig.signal_ranges.values()) == [(-250, 250)] * 2
+        rig.write([5])
     registers = [each.registers for each in emulator.register_maps]
     assert registers[0][107] > 32768 > registers[0][100]
     assert registers[1] == {8: 20000}
@@ -240,7 +240,7 @@ def test_rtu_wire_time(emulate, monkeypatch, tmp_path, baud, latency_ms, severit
     with opened(emulator) as rig:
         budget = rig.inspect()[0]
         began_s = time.monotonic()
-        rig.write(1)
+        rig.write([1])
         assert time.monotonic() - began_s > 16 * 10 / baud
     assert budget.severity == severity
     assert re.search(words, budget.text)
@@ -260,7 +260,7 @@ def test_the_labjack_watchdog_is_armed_once_and_only_commands_feed_it(emulate):
     ]
     with opened(emulator) as rig:
         assert registers.flash_writes == flash_writes
-        rig.write(2.5)
+        rig.write([2.5])
         assert [registers.registers[address] for address in (1000, 1001)] == [0x4020, 0]
         assert registers.registers[61615] == registers.registers[61613] != 0
         # Inspecting is traffic, which would feed a watchdog that is not strict.
@@ -285,7 +285,7 @@ def test_mbpoll_agrees_on_values_and_word_order(emulate, link, word_order):
     emulator = emulate(None, {"rig": modbus_rig(link, layout, layout | {"counts_per_volt": 1})})
     emulator.command("frozen")
     with opened(emulator) as rig:
-        ours_pa = rig.read().pressure_pa
+        ours_pa = rig.read().values
     served = emulator.config.rig.valve.link
     if link is TCP:
         place = ["-p", str(served.port), served.host]

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airfoil_rl.rig.hardware.ms4515do import Frame, problem_in
-from airfoil_rl.rig.hardware.part_numbers import parse_part
+from airfoil_rl.rig.hardware.drivers.ms4515do import Frame, problem_in
+from airfoil_rl.rig.hardware.drivers.part_numbers import parse_part
 
 A2, B4, B20 = "MS4515DO-DS3AI002DP", "4515DO-DS3BK004DP", "ms4515do ds5bj020dpf"
 A_GAUGE, B_GAUGE = "MS4515DO-SS3AI010GP", "MS4515DO-SS3BI010GP"

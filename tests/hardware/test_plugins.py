@@ -13,7 +13,7 @@ from support.live_run import blowing_policy
 
 import airfoil_rl
 from airfoil_rl.errors import ConfigError, DeviceError, RigError, ValveUnknownError
-from airfoil_rl.rig.hardware.rig import HardwareRig, shut_valve
+from airfoil_rl.rig.hardware.rig import HardwareRig, shut_outputs
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.policies import load_policy, save_policy
@@ -62,10 +62,10 @@ def test_the_manual_s_driver_works(rig, tmp_path):
     settings = HardwareSettings(**rig)
     with closing(HardwareRig(settings, 100)) as opened:
         reading = opened.read()
-        assert (reading.pressure_pa.tolist(), reading.pitot_pa) == ([-1, 2], 60)
-        opened.write(2.5)
+        assert (reading.values.tolist(), reading.pitot_pa) == ([-1, 2], 60)
+        opened.write([2.5])
     assert (tmp_path / "raw").read_text() == "2048"
-    shut_valve(settings)
+    shut_outputs(settings)
     assert (tmp_path / "raw").read_text() == "0"
 
 
@@ -73,10 +73,10 @@ def test_bad_readings_are_caught_for_it(rig, monkeypatch):
     with closing(HardwareRig(HardwareSettings(**rig), 100)) as opened:
         monkeypatch.setattr("lab_sensors.Fixed.values", [math.inf, 2.0, 60.0])
         reading = opened.read()
-        assert math.isnan(reading.pressure_pa[0])
+        assert math.isnan(reading.values[0])
         assert reading.problem.startswith("the fixed device")
         monkeypatch.setattr("lab_sensors.Fixed.values", [1.0])
-        with pytest.raises(DeviceError, match="1 pressures for 3 channels"):
+        with pytest.raises(DeviceError, match="1 values for 3 channels"):
             opened.read()
 
 
@@ -93,7 +93,7 @@ def test_a_driver_that_cannot_open_is_explained(rig, impatient, change, message)
     with pytest.raises(RigError, match=message):
         HardwareRig(settings, 100)
     with pytest.raises(ValveUnknownError, match=message):
-        shut_valve(settings)
+        shut_outputs(settings)
 
 
 def test_a_run_or_policy_alone_cannot_make_a_driver_run(rig, tmp_path):

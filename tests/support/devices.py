@@ -21,9 +21,10 @@ PATIENT_S = 1
 def with_timeout(settings, timeout_s=PATIENT_S):
     """By default, one so long that a busy machine cannot fail an exchange."""
     data = settings.model_dump()
-    for role in ("sensors", "valve"):
-        if "timeout_s" in data[role].get("link", {}):
-            data[role]["link"]["timeout_s"] = timeout_s
+    sensors = data["sensors"] if isinstance(data["sensors"], tuple) else [data["sensors"]]
+    for device in filter(None, (*sensors, data["valve"], *data["actuators"])):
+        if "timeout_s" in device.get("link", {}):
+            device["link"]["timeout_s"] = timeout_s
     return HardwareSettings(**data)
 
 

@@ -2,9 +2,10 @@
 
 with emulated_rig(tmp_path, "tcp", ["loop.episode_s=1"]) as rig:
     run = subprocess.Popen([..., "train", "--config", rig.config_path])
-    wait_until(lambda: rig.bench.volts > 1)
+    wait_until(lambda: rig.tunnel.volts > 1)
     rig.command("silence valve")  # or "late once", "nan", "unplug", "clear", "wind off"
-    rig.bench.events  # (time.monotonic(), "read" or "write", latched volts)
+    rig.tunnel.events  # (time.monotonic(), "read" or "write", the highest output)
+rig.tunnel.outputs  # {"valve": 4.9}; faults may name one, as in "silence tip"
 """
 
 from contextlib import contextmanager

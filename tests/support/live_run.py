@@ -27,10 +27,11 @@ ENDINGS = {
 }
 
 
-def blowing_policy(path):
+def blowing_policy(path, config=None):
     """A policy that always asks for 4.9 V, so that a shut valve is never its own doing."""
-    config = Config()
-    layer = np.zeros((config.task.observation_size, 1), np.float32), np.full(1, 2, np.float32)
+    config = config or Config()
+    shape = config.task.observation_size, len(config.channels.actuators)
+    layer = np.zeros(shape, np.float32), np.full(shape[1], 2, np.float32)
     save_policy(path, Policy(config.task, (layer,)), config)
     return path
 

@@ -1,10 +1,11 @@
-"""Set the valve to 0 V and confirm it, with no loop, calibration or log."""
+"""Put every actuator at its safe value and confirm it, with no loop, calibration or log."""
 
 from contextlib import ExitStack
 
 from airfoil_rl.config.loading import ConfigSource, load_config
 from airfoil_rl.errors import RigBusyError, RigError, ValveUnknownError
-from airfoil_rl.rig.hardware.rig import Evidence, shut_valve
+from airfoil_rl.rig.hardware.rig import shut_outputs
+from airfoil_rl.rig.hardware.safe_state import Evidence
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.opening import claim_rig
 
@@ -15,26 +16,34 @@ LIVE_RUN = (
 
 
 def shut(config: ConfigSource) -> Evidence | None:
-    """Return only if the output took 0 V and no run on this computer would change that.
+    """Return only if every output took its safe value, and no run here would change that.
 
-    Says whether 0 V was read back or only acknowledged; None for a config with no real valve.
+    Says whether all were read back, or some only acknowledged; None for a simulated rig.
     """
+    if not (evidence := shut_each(config)):
+        return None
+    return "acknowledged" if "acknowledged" in evidence.values() else "read back"
+
+
+def shut_each(config: ConfigSource) -> dict[str, Evidence]:
+    """As `shut`, with the evidence for each actuator by name."""
     settings = load_config(config)
     if not isinstance(settings.rig, HardwareSettings):
-        return None
+        return {}
     is_live = False
     with ExitStack() as held:
         try:
             held.enter_context(claim_rig(settings))
         except RigError as error:
-            # Whatever keeps the lock from us, 0 V is still worth writing.
+            # Whatever keeps the lock from us, the safe values are still worth writing.
             is_live = isinstance(error, RigBusyError)
         try:
-            evidence = shut_valve(settings.rig)
+            evidence = shut_outputs(settings.rig)
         except ValveUnknownError as error:
             if is_live:
                 raise ValveUnknownError(f"{LIVE_RUN}\n{error}") from error
             raise
     if is_live:
-        raise RigBusyError(f"0 V was written, but it will not last. {LIVE_RUN}")
+        what = "0 V" if settings.channels.is_one_valve else "Each safe value"
+        raise RigBusyError(f"{what} was written, but it will not last. {LIVE_RUN}")
     return evidence

@@ -37,7 +37,8 @@ def emulate(
         list[str] | None,
         typer.Option(
             metavar="TEXT",
-            help="'KIND [sensors|valve] [once] [after SECONDS]', such as 'silence after 20'.",
+            help="'KIND [sensors|valve|ACTUATOR] [once] [after SECONDS]', "
+            "such as 'silence after 20'.",
         ),
     ] = None,
 ) -> None:
@@ -66,11 +67,18 @@ def emulate(
         threading.Thread(target=_take_commands, args=(emulator,), daemon=True).start()
         while not stops:
             time.sleep(NAP_S)
-    _say(f"{stops[0]}, with the output at {emulator.tunnel.volts:g} V.")
+    _say(f"{stops[0]}, with {_outputs(emulator)}.")
 
 
 def _say(text: str) -> None:
     typer.echo(text, err=True)
+
+
+def _outputs(emulator: "Emulator") -> str:
+    outputs = emulator.tunnel.outputs
+    if len(outputs) == 1:
+        return f"the output at {emulator.tunnel.volts:g} V"
+    return ", ".join(f"{name} at {volts:g} V" for name, volts in outputs.items())
 
 
 def _take_commands(emulator: "Emulator") -> None:
@@ -84,15 +92,15 @@ def _take_commands(emulator: "Emulator") -> None:
 
 
 def _obey(emulator: "Emulator", text: str) -> None:
-    from airfoil_rl.emulation.faults import KINDS
+    from airfoil_rl.emulation.faults import KINDS, SYNTAX
 
     if text == "help":
-        _say("A fault is KIND [sensors|valve] [once] [after SECONDS]; `clear` ends them all.")
+        _say(f"A fault is {SYNTAX}; `clear` ends them all.")
         for kind, meaning in KINDS.items():
             _say(f"  {kind:8} {meaning}")
     elif text:
         try:
             emulator.command(text)
-            _say(f"Done: {text}. The output is at {emulator.tunnel.volts:g} V.")
+            _say(f"Done: {text}, with {_outputs(emulator)}.")
         except AirfoilError as error:
             _say(f"Error: {error}")

@@ -8,22 +8,28 @@ from airfoil_rl.errors import ConfigError, ValveUnknownError
 
 
 def shut(config: options.ConfigName, sets: options.Sets = None) -> None:
-    """Set the valve to 0 V and confirm it."""
+    """Shut every valve, put other actuators at their safe values, and confirm it."""
     try:
         settings = read_config(config, sets)
     except ConfigError as error:
         raise ValveUnknownError.because(error) from error
-    if not settings.rig.devices:
+    if settings.rig.kind != "hardware":
         typer.echo("This config has no real valve, so nothing was sent to any device.")
         return
 
-    from airfoil_rl.bringup import shut as workflow
+    from airfoil_rl.bringup.shut import shut_each
 
-    output = f"output at {settings.rig.devices[0]}"
-    if workflow.shut(settings) == "read back":
-        typer.echo(f"The valve is shut: the {output} reads back 0 V.")
-    else:
-        typer.echo(
-            f"The {output} acknowledged 0 V, but it cannot be read back. "
-            "If you still hear the jet, close the air supply."
-        )
+    evidence = shut_each(settings)
+    for output in settings.rig.outputs.values():
+        name, safe = output.actuator_name, output.safe_text
+        place = f"output at {output.link_name}"
+        if evidence[name] == "read back":
+            state = "shut" if output.is_valve else "safe"
+            subject = "The valve" if settings.channels.is_one_valve else name
+            typer.echo(f"{subject} is {state}: the {place} reads back {safe}.")
+        else:
+            subject = "The" if settings.channels.is_one_valve else f"{name}: the"
+            advice = " If you still hear the jet, close the air supply." * output.is_valve
+            typer.echo(
+                f"{subject} {place} acknowledged {safe}, but it cannot be read back.{advice}"
+            )

@@ -4,7 +4,7 @@ import tempfile
 import threading
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import ValidationError
 
@@ -17,24 +17,18 @@ from airfoil_rl.emulation.registers import (
     LabJackRegisters,
     ModbusUnits,
     OutputRegisters,
-    PressureRegisters,
     RegisterMap,
+    SensorRegisters,
 )
-from airfoil_rl.emulation.stand_ins import Protocol, stand_in
+from airfoil_rl.emulation.stand_ins import Protocol, simulated_wing, stand_in
 from airfoil_rl.emulation.tunnel import EmulatedTunnel
 from airfoil_rl.errors import ConfigError
-from airfoil_rl.rig.hardware.actuator_settings import (
-    Gp8403Valve,
-    LabJackValve,
-    Mcp4725Valve,
-    ModbusValve,
-)
-from airfoil_rl.rig.hardware.links import RtuLink
-from airfoil_rl.rig.hardware.plugin_settings import Plugin
-from airfoil_rl.rig.hardware.sensor_settings import ChipSensors, ModbusSensors
+from airfoil_rl.rig.hardware.drivers.labjack import LabJackOutput
+from airfoil_rl.rig.hardware.drivers.modbus_output import ModbusOutput
+from airfoil_rl.rig.hardware.drivers.modbus_sensors import ModbusSensors
+from airfoil_rl.rig.hardware.links import BridgeLink, BusLink, RtuLink
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.sim.settings import SimSettings
-from airfoil_rl.rig.sim.tunnel import Tunnel
 from airfoil_rl.settings import Config
 from airfoil_rl.task.flow import Flow
 
@@ -58,9 +52,7 @@ class Emulator:
             raise ConfigError("A neural twin cannot be emulated; train on it directly")
         self._given = config
         self._port = port
-        self._sim = (
-            given if isinstance(given, SimSettings) else SimSettings(taps=given.tap_positions)
-        )
+        self._sim = given if isinstance(given, SimSettings) else simulated_wing(config.channels)
         if problem := self._sim.flow_problem(config.flow):
             raise ConfigError(f"Cannot emulate this config: {problem}")
         if not isinstance(given, HardwareSettings):
@@ -69,11 +61,11 @@ class Emulator:
             self._rig = stand_in(config, protocol, pitot or given.has_pitot)
         elif pitot and not given.has_pitot:
             raise ConfigError("This config names its own sensors; add rig.sensors.pitot to it")
+        elif given.plugins:
+            raise ConfigError("A lab's own driver cannot be emulated; name a --protocol instead")
         else:
             self._rig = given
-        self.tunnel = EmulatedTunnel(
-            Tunnel(self._sim, config.wing, config.flow, config.seed), config.flow
-        )
+        self.tunnel = EmulatedTunnel(self._sim, config.wing, config.flow, config.seed)
         self.register_maps: list[RegisterMap] = []
         self.buses: list[ModelledBus] = []
         self._stack = ExitStack()
@@ -84,11 +76,15 @@ class Emulator:
             self._folder = Path(self._stack.enter_context(tempfile.TemporaryDirectory("-emulate")))
             rig = self._rig.model_dump()
             rig.update(emulated=True, calibration="none")
-            for roles in self._roles_by_link():
-                link = self._serve([getattr(self._rig, role) for role in roles], "-".join(roles))
-                for role in roles:
+            devices = {**self._rig.sensor_devices, **self._rig.outputs}
+            for name in dict.fromkeys(each.link_name for each in devices.values()):
+                keys = [key for key, each in devices.items() if each.link_name == name]
+                link = self._serve([devices[key] for key in keys], keys[0])
+                for key in keys:
+                    section, _, index = key.partition(".")
+                    entry = rig[section][int(index)] if index else rig[section]
                     is_i2c = link.keys() & {"bus", "bridge"}
-                    rig[role]["link"] = link if is_i2c else rig[role]["link"] | link
+                    entry["link"] = link if is_i2c else entry["link"] | link
             self.config = self._given.model_copy(update={"rig": HardwareSettings(**rig)})
             stopping = threading.Event()
             threading.Thread(target=self._keep_time, args=(stopping,), daemon=True).start()
@@ -111,7 +107,7 @@ class Emulator:
             case ["clear"]:
                 self.tunnel.faults.clear()
             case _:
-                self.tunnel.faults.inject(Fault.parse(text))
+                self.tunnel.faults.inject(Fault.parse(text, self.tunnel.outputs))
 
     def _change_flow(self, key: str, value: str) -> None:
         try:
@@ -122,15 +118,10 @@ class Emulator:
             raise ConfigError(problem)
         self.tunnel.set_flow(flow)
 
-    def _roles_by_link(self) -> list[list[Literal["sensors", "valve"]]]:
-        if isinstance(self._rig.sensors, Plugin) or isinstance(self._rig.valve, Plugin):
-            raise ConfigError("A lab's own driver cannot be emulated; name a --protocol instead")
-        return [["sensors", "valve"]] if len(self._rig.devices) == 1 else [["sensors"], ["valve"]]
-
     def _serve(self, devices: list[Any], name: str) -> dict[str, Any]:
         """Start the server of one link, and return the keys that point a link at it."""
         path = self._folder / name
-        if isinstance(devices[0], ChipSensors | Mcp4725Valve | Gp8403Valve):
+        if isinstance(devices[0].link, BusLink | BridgeLink):
             self.buses.append(ModelledBus(self.tunnel, *devices))
             return self._serve_chips(self.buses[-1], path)
         units = ModbusUnits([self._register_map(device) for device in devices], self.tunnel)
@@ -147,10 +138,10 @@ class Emulator:
         self._start(Pico(bus, path))
         return {"bridge": str(path)}
 
-    def _register_map(self, device: ModbusSensors | ModbusValve | LabJackValve) -> RegisterMap:
+    def _register_map(self, device: ModbusSensors | ModbusOutput | LabJackOutput) -> RegisterMap:
         if isinstance(device, ModbusSensors):
-            return PressureRegisters(device, self.tunnel)
-        if isinstance(device, LabJackValve):
+            return SensorRegisters(device, self.tunnel)
+        if isinstance(device, LabJackOutput):
             return LabJackRegisters(device, self.tunnel)
         return OutputRegisters(device, self.tunnel)
 

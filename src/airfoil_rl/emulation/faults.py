@@ -2,14 +2,16 @@
 
 import math
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
 
 from airfoil_rl.config.section import suggest
 from airfoil_rl.errors import ConfigError
 
-Target = Literal["sensors", "valve"]
-TARGETS: tuple[Target, ...] = ("sensors", "valve")
+Target = str
+"""SENSORS, or an actuator's name."""
+SENSORS, ALL_ACTUATORS = "sensors", "valve"
+SYNTAX = "KIND [sensors|valve|ACTUATOR] [once] [after SECONDS]"
 LATE_S = 0.045
 KINDS = {
     "silence": "requests are neither obeyed nor answered",
@@ -17,10 +19,10 @@ KINDS = {
     "garbage": "replies are damaged",
     "error": "requests are refused: a Modbus exception or an I2C NACK",
     "unplug": "the port or socket goes away",
-    "nan": "pressures are NaN, or the chips report a fault",
-    "frozen": "pressures repeat",
+    "nan": "readings are NaN, or the chips report a fault",
+    "frozen": "readings repeat",
     "stale": "the chips have no new sample",
-    "railed": "pressures are at the top of their encoding",
+    "railed": "readings are at the top of their encoding",
     "stuck": "the output acknowledges commands but keeps its value",
 }
 
@@ -28,28 +30,33 @@ KINDS = {
 @dataclass(eq=False)
 class Fault:
     kind: str
-    targets: tuple[Target, ...] = TARGETS
+    target: Target | None = None
+    """None for every device."""
     once: bool = False
     after_s: float = 0
 
     @classmethod
-    def parse(cls, text: str) -> "Fault":
-        """From KIND [sensors|valve] [once] [after SECONDS]."""
+    def parse(cls, text: str, actuators: Iterable[str] = ()) -> "Fault":
+        targets = {name.lower(): name for name in (SENSORS, ALL_ACTUATORS, *actuators)}
         first, *words = text.lower().split() or [""]
         if first not in KINDS:
             raise ConfigError(f"'{text}' is no fault; {suggest(first, KINDS)}")
         fault = cls(first)
         rest = iter(words)
         for word in rest:
-            if word in TARGETS:
-                fault.targets = (word,)
+            if word in targets and fault.target is None:
+                fault.target = targets[word]
             elif word == "once" and first != "unplug":
                 fault.once = True
             elif word == "after" and (seconds := next(rest, "")).replace(".", "", 1).isdecimal():
                 fault.after_s = float(seconds)
             else:
-                raise ConfigError(f"'{text}' should be KIND [sensors|valve] [once] [after SECONDS]")
+                syntax = SYNTAX.replace("sensors|valve|ACTUATOR", "|".join(targets.values()))
+                raise ConfigError(f"'{text}' should be {syntax}")
         return fault
+
+    def is_aimed_at(self, target: Target) -> bool:
+        return self.target in (None, target) or (self.target == ALL_ACTUATORS and target != SENSORS)
 
 
 class Faults:
@@ -62,23 +69,24 @@ class Faults:
     def clear(self) -> None:
         self._begin_at = {}
 
-    def active(self, kind: str, target: Target) -> Fault | None:
+    def active(self, kind: str, *targets: Target) -> Fault | None:
         for fault, begin_at in self._begin_at.items():
-            if fault.kind == kind and target in fault.targets and time.monotonic() >= begin_at:
+            is_due = fault.kind == kind and time.monotonic() >= begin_at
+            if is_due and any(map(fault.is_aimed_at, targets)):
                 return fault
         return None
 
-    def strikes(self, kind: str, target: Target) -> bool:
+    def strikes(self, kind: str, *targets: Target) -> bool:
         """Whether this exchange suffers the fault, which uses up one that strikes once."""
-        fault = self.active(kind, target)
+        fault = self.active(kind, *targets)
         if fault and fault.once:
             self._begin_at = self._begin_at | {fault: math.inf}
         return fault is not None
 
-    def deliver(self, reply: bytes, target: Target) -> bytes:
+    def deliver(self, reply: bytes, *targets: Target) -> bytes:
         """What arrives of a reply, after any delay."""
-        if self.strikes("late", target):
+        if self.strikes("late", *targets):
             time.sleep(LATE_S)
-        if self.strikes("garbage", target):
+        if self.strikes("garbage", *targets):
             return b"\xff\x00" + reply[:-1] + bytes([reply[-1] ^ 0x55])
         return reply

@@ -34,9 +34,9 @@ class TcpServer(TcpPort):
                 size, unit, transaction, pdu = frame
                 received = received[size:]
                 if answer := self._units.answer(unit, pdu):
-                    reply, target = answer
+                    reply, targets = answer
                     reply = framer.encode(reply, unit, transaction)
-                    client.sendall(self._faults.deliver(reply, target))
+                    client.sendall(self._faults.deliver(reply, *targets))
 
 
 class RtuServer(PtyPort):
@@ -61,7 +61,7 @@ class RtuServer(PtyPort):
                 heard_at = time.monotonic() + size * self._link.character_s + self._link.silence_s
                 sleep_until(heard_at)
                 if answer := self._units.answer(unit, pdu):
-                    reply, target = answer
+                    reply, targets = answer
                     reply = framer.encode(reply, unit, 0)
                     sleep_until(heard_at + len(reply) * self._link.character_s)
-                    line.write(self._faults.deliver(reply, target))
+                    line.write(self._faults.deliver(reply, *targets))

@@ -37,7 +37,8 @@ class Pico(PtyPort):
     """Unplugging cuts its power, so the DAC then keeps its last value."""
 
     def __init__(self, bus: ModelledBus, path: Path) -> None:
-        super().__init__(bus.faults, [chip.target for chip in bus.chips.values()], path)
+        targets = [target for chip in bus.chips.values() for target in chip.targets()]
+        super().__init__(bus.faults, targets, path)
         self._bus = bus
         self._bus_free_at = 0.0
         self._code = compile(firmware_path().read_text(), firmware_path(), "exec")
@@ -45,8 +46,8 @@ class Pico(PtyPort):
     def converse(self, line: FileIO) -> None:
         def write(reply: bytes) -> None:
             sleep_until(self._bus_free_at)
-            if not self._faults.strikes("silence", self._bus.last_target):
-                line.write(self._faults.deliver(reply, self._bus.last_target))
+            if not self._faults.strikes("silence", *self._bus.last_targets):
+                line.write(self._faults.deliver(reply, *self._bus.last_targets))
 
         stream = SimpleNamespace(fileno=line.fileno, read=line.read, write=write)
         stream.buffer = stream

@@ -28,7 +28,7 @@ class Port(ABC):
 
     @property
     def plugged_in(self) -> bool:
-        unplugged = any(self._faults.active("unplug", target) for target in self._targets)
+        unplugged = self._faults.active("unplug", *self._targets)
         return not (unplugged or self._closing.is_set())
 
     def start(self) -> None:

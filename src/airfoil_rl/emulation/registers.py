@@ -6,10 +6,12 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-from airfoil_rl.emulation.faults import Target
+from airfoil_rl.emulation.faults import SENSORS, Target
 from airfoil_rl.emulation.tunnel import EmulatedTunnel
-from airfoil_rl.rig.hardware import labjack
-from airfoil_rl.rig.hardware.actuator_settings import LabJackValve, ModbusValve
+from airfoil_rl.rig.hardware.drivers import labjack
+from airfoil_rl.rig.hardware.drivers.labjack import LabJackOutput
+from airfoil_rl.rig.hardware.drivers.modbus_output import ModbusOutput
+from airfoil_rl.rig.hardware.drivers.modbus_sensors import MOST_REGISTERS_READ, ModbusSensors
 from airfoil_rl.rig.hardware.modbus_requests import (
     READ_HOLDING,
     READ_INPUT,
@@ -18,7 +20,6 @@ from airfoil_rl.rig.hardware.modbus_requests import (
     WRITE_ONE,
 )
 from airfoil_rl.rig.hardware.registers import LIMITS
-from airfoil_rl.rig.hardware.sensor_settings import ModbusSensors
 
 ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, DEVICE_FAILURE = 1, 2, 3, 4
 
@@ -39,26 +40,31 @@ class RegisterMap(ABC):
         """Called many times a second, with or without traffic."""
 
 
-class PressureRegisters(RegisterMap):
-    target = "sensors"
+class SensorRegisters(RegisterMap):
+    target = SENSORS
 
     def __init__(self, settings: ModbusSensors, tunnel: EmulatedTunnel) -> None:
         self.unit = settings.link.unit
         self.functions = (READ_INPUT if settings.table == "input" else READ_HOLDING,)
         self.registers = {
             channel.address + word: 0
-            for channel in settings.channels
+            for channel in settings.inputs
             for word in range(settings.width)
         }
         self._settings = settings
+        self._inputs = settings.inputs
+        self._scalings = [settings.scaling(each) for each in self._inputs]
         self._tunnel = tunnel
 
     def read(self, addresses: range) -> list[int]:
         settings, faults = self._settings, self._tunnel.faults
         low, high = LIMITS[settings.encoding]
-        nan, railed = faults.strikes("nan", "sensors"), faults.strikes("railed", "sensors")
-        for channel, pa in zip(settings.channels, self._tunnel.sample(), strict=False):
-            value = settings.zero_counts + channel.sign * pa / settings.pa_per_count
+        nan, railed = faults.strikes("nan", SENSORS), faults.strikes("railed", SENSORS)
+        felt = self._tunnel.sample(self._inputs)
+        for channel, scaling, reading in zip(self._inputs, self._scalings, felt, strict=True):
+            if channel.address not in range(addresses.start - 1, addresses.stop):
+                continue
+            value = scaling.zero_counts + channel.sign * reading / scaling.per_count
             value = high if nan or railed else min(max(value, low), high)
             words = settings.encode(math.nan if nan and settings.encoding == "float32" else value)
             self.registers.update(enumerate(words, channel.address))
@@ -66,34 +72,42 @@ class PressureRegisters(RegisterMap):
 
 
 class OutputRegisters(RegisterMap):
-    target = "valve"
     functions = (READ_HOLDING, WRITE_ONE, WRITE_MANY)
 
-    def __init__(self, settings: ModbusValve, tunnel: EmulatedTunnel) -> None:
+    def __init__(self, settings: ModbusOutput, tunnel: EmulatedTunnel) -> None:
+        self.target = settings.name
         self.unit = settings.link.unit
         self._settings = settings
         self._tunnel = tunnel
-        self._output = range(settings.address, settings.address + settings.width)
+        self._output = settings.registers
         self.registers = dict.fromkeys(self._output, 0)
 
     def read(self, addresses: range) -> list[int]:
-        self.registers.update(
-            zip(self._output, self._settings.words(self._tunnel.volts), strict=True)
-        )
+        words = self._settings.words(self._tunnel.outputs[self.target])
+        self.registers.update(zip(self._output, words, strict=True))
         return [self.registers[address] for address in addresses]
 
     def write(self, addresses: range, words: Sequence[int]) -> None:
         super().write(addresses, words)
         if addresses.start in self._output:
-            volts = self._settings.volts([self.registers[address] for address in self._output])
-            self._tunnel.latch(min(volts, self._settings.full_scale_volts) if volts > 0 else 0.0)
+            self._latch([self.registers[address] for address in self._output])
+
+    def _latch(self, words: Sequence[int]) -> None:
+        volts = self._settings.command(words)
+        self._tunnel.latch(min(volts, self._settings.highest) if volts > 0 else 0.0, self.target)
 
 
 class LabJackRegisters(OutputRegisters):
-    """One DAC, the test register and the watchdog."""
+    """One DAC, the test register and the watchdog. Two DACs each hear all that is written."""
 
-    def __init__(self, settings: LabJackValve, tunnel: EmulatedTunnel) -> None:
-        super().__init__(labjack.dac_register(settings), tunnel)
+    def __init__(self, settings: LabJackOutput, tunnel: EmulatedTunnel) -> None:
+        own = {
+            "name": settings.name,
+            "max": settings.max,
+            "counts_per_volt": settings.volts_per_unit or 1,
+            "zero_counts": settings.zero_volts,
+        }
+        super().__init__(settings.dac_register.model_copy(update=own), tunnel)
         self.flash_writes = 0
         self.registers |= dict.fromkeys(range(labjack.WATCHDOG_ENABLE, 61654), 0)
         self.registers |= dict(enumerate(divmod(labjack.TEST_VALUE, 2**16), labjack.TEST))
@@ -119,7 +133,7 @@ class LabJackRegisters(OutputRegisters):
         if expired and all(map(self._value, enables)):
             self._fed_at = time.monotonic()
             safe = self._value(labjack.WATCHDOG_DAC_VOLTS[self._dac])
-            self._tunnel.latch(self._settings.volts(divmod(safe, 2**16)))
+            self._latch(divmod(safe, 2**16))
 
     def _value(self, address: int) -> int:
         return self.registers[address] << 16 | self.registers[address + 1]
@@ -136,8 +150,8 @@ class ModbusUnits:
         self.maps = maps
         self.faults = tunnel.faults
 
-    def answer(self, unit: int, pdu: bytes) -> tuple[bytes, Target] | None:
-        """The reply to a request, and which device gave it; None if all keep silent."""
+    def answer(self, unit: int, pdu: bytes) -> tuple[bytes, list[Target]] | None:
+        """The reply to a request, and whose registers it touched; None if all keep silent."""
         if not pdu or not (maps := [each for each in self.maps if each.unit == unit]):
             return None
         function = pdu[0]
@@ -145,23 +159,33 @@ class ModbusUnits:
         count = 1 if function == WRITE_ONE else int.from_bytes(pdu[3:5])
         addresses = range(first, first + count)
         able = [each for each in maps if function in each.functions]
-        owner = next((each for each in able if first in each.registers), (able or maps)[0])
-        if self.faults.strikes("silence", owner.target):
+        parts = {
+            each: range(own[0], own[-1] + 1)
+            for each in able
+            if (own := [at for at in addresses[:MOST_REGISTERS_READ] if at in each.registers])
+        }
+        targets = [each.target for each in parts or (able or maps)[:1]]
+        if self.faults.strikes("silence", *targets):
             return None
-        if refusal := self._refusal(owner, pdu, addresses):
-            return bytes((function | REFUSED, refusal)), owner.target
+        refusal = _refusal(pdu, addresses, parts) if able else ILLEGAL_FUNCTION
+        if refusal or self.faults.strikes("error", *targets):
+            return bytes((function | REFUSED, refusal or DEVICE_FAILURE)), targets
         if function in (READ_HOLDING, READ_INPUT):
-            words = owner.read(addresses)
-            return struct.pack(f">BB{count}H", function, 2 * count, *words), owner.target
-        owner.write(addresses, struct.unpack(f">{count}H", pdu[-2 * count :]))
-        return pdu[:5], owner.target
+            found: dict[int, int] = {}
+            for each, part in parts.items():
+                found.update(zip(part, each.read(part), strict=True))
+            words = [found[at] for at in addresses]
+            return struct.pack(f">BB{count}H", function, 2 * count, *words), targets
+        written = struct.unpack(f">{count}H", pdu[-2 * count :])
+        for each, part in parts.items():
+            each.write(part, written[part.start - first : part.stop - first])
+        return pdu[:5], targets
 
-    def _refusal(self, owner: RegisterMap, pdu: bytes, addresses: range) -> int:
-        if pdu[0] not in owner.functions:
-            return ILLEGAL_FUNCTION
-        size = 6 + 2 * len(addresses) if pdu[0] == WRITE_MANY else 5
-        if len(pdu) != size or not 1 <= len(addresses) <= 125:
-            return ILLEGAL_VALUE
-        if any(address not in owner.registers for address in addresses):
-            return ILLEGAL_ADDRESS
-        return DEVICE_FAILURE if self.faults.strikes("error", owner.target) else 0
+
+def _refusal(pdu: bytes, addresses: range, parts: dict[RegisterMap, range]) -> int:
+    size = 6 + 2 * len(addresses) if pdu[0] == WRITE_MANY else 5
+    if len(pdu) != size or not 1 <= len(addresses) <= MOST_REGISTERS_READ:
+        return ILLEGAL_VALUE
+    if any(at not in each.registers for each, part in parts.items() for at in part):
+        return ILLEGAL_ADDRESS
+    return 0 if set(addresses) == set().union(*parts.values()) else ILLEGAL_ADDRESS

@@ -28,10 +28,10 @@ def emulating(
     out: Path | None = None,
 ) -> Iterator[Emulator]:
     """Give this process over to serving: it takes real-time priority and collects no garbage."""
-    injected = [Fault.parse(text) for text in faults]
     if out:
         _refuse_to_overwrite(out := output_file(out, *YAML_ENDINGS))
     emulator = Emulator(load_config(source), protocol, port, pitot)
+    injected = [Fault.parse(text, emulator.tunnel.outputs) for text in faults]
     ask_for_priority()  # Before the threads start, so that they inherit it.
     with emulator:
         if out:

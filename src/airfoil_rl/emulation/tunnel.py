@@ -3,11 +3,14 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from airfoil_rl.emulation.faults import Faults
+from airfoil_rl.emulation.faults import SENSORS, Faults
+from airfoil_rl.rig.hardware.sensor_settings import Input, SignalInput, TapInput
+from airfoil_rl.rig.sim.settings import SimSettings
 from airfoil_rl.rig.sim.tunnel import Tunnel
-from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.flow import Flow, Wing
 
 LOGGED_EVENTS = 200_000
 LONGEST_CATCH_UP_S = 2.0
@@ -18,51 +21,60 @@ class Event(NamedTuple):
     """By `time.monotonic()`."""
     kind: Literal["read", "write"]
     volts: float
-    """The latched output just afterwards."""
+    """The highest latched output just afterwards."""
 
 
 class EmulatedTunnel:
-    """The output latches like a real DAC: it keeps its value until it is written again."""
+    """Each output latches like a real DAC: it keeps its value until it is written again."""
 
-    def __init__(self, tunnel: Tunnel, flow: Flow) -> None:
+    def __init__(self, settings: SimSettings, wing: Wing, flow: Flow, seed: int) -> None:
         self.faults = Faults()
         self.flow = flow
-        self.volts = 0.0
-        self._tunnel = tunnel
+        self.outputs = {section.name: 0.0 for section in settings.wing_sections}
+        """In volts, by the valve's name."""
+        self._taps = settings.taps
+        self._tunnel = Tunnel(settings, wing, flow, seed)
         self._lock = threading.RLock()
         self._events: deque[Event] = deque(maxlen=LOGGED_EVENTS)
         self._now_s = time.monotonic()
         # Commands that the tunnel has yet to see, so that a write is answered at once.
-        self._held: list[tuple[float, float]] = []
-        self._pressures_pa = self._measure()
+        self._held: list[tuple[list[float], float]] = []
+        self._readings = self._measure()
+
+    @property
+    def volts(self) -> float:
+        """The highest output, which is 0 only if every valve is shut."""
+        return max(self.outputs.values())
 
     @property
     def events(self) -> list[Event]:
         with self._lock:
             return list(self._events)
 
-    def latch(self, volts: float) -> None:
+    def latch(self, volts: float, valve: str | None = None) -> None:
+        """Set one output, or else all."""
         with self._lock:
             self._hold_until_now()
-            if not self.faults.strikes("stuck", "valve"):
-                self.volts = volts
+            for name in [valve] if valve else self.outputs:
+                if not self.faults.strikes("stuck", name):
+                    self.outputs[name] = volts
             self._events.append(Event(self._now_s, "write", self.volts))
 
-    def sample(self) -> list[float]:
-        """The pressure at every tap, then the pitot's."""
+    def sample(self, inputs: Sequence[Input]) -> list[float]:
+        """What each of a device's inputs feels, before its sign."""
         with self._lock:
             self.catch_up()
-            if not self.faults.strikes("frozen", "sensors"):
-                self._pressures_pa = self._measure()
+            if not self.faults.strikes("frozen", SENSORS):
+                self._readings = self._measure()
             self._events.append(Event(self._now_s, "read", self.volts))
-            return self._pressures_pa
+            return [self._readings[_quantity(each)] for each in inputs]
 
     def catch_up(self, if_behind_s: float = 0) -> None:
         with self._lock:
             if time.monotonic() - self._now_s + sum(s for _, s in self._held) >= if_behind_s:
                 self._hold_until_now()
                 for volts, duration_s in self._held:
-                    self._tunnel.advance([volts], min(duration_s, LONGEST_CATCH_UP_S))
+                    self._tunnel.advance(volts, min(duration_s, LONGEST_CATCH_UP_S))
                 self._held.clear()
 
     def set_flow(self, flow: Flow) -> None:
@@ -74,10 +86,17 @@ class EmulatedTunnel:
     def set_wind(self, on: bool) -> None:
         self._tunnel.wind_on = on
 
-    def _measure(self) -> list[float]:
-        return [*self._tunnel.read_pa().tolist(), self._tunnel.pitot_pa()]
+    def _measure(self) -> dict[float | str, float]:
+        taps_pa = zip(self._taps, self._tunnel.read_pa().tolist(), strict=True)
+        return dict([*taps_pa, ("pitot", self._tunnel.pitot_pa()), ("lift", self._tunnel.lift_n())])
 
     def _hold_until_now(self) -> None:
         now_s = time.monotonic()
-        self._held.append((self.volts, now_s - self._now_s))
+        self._held.append((list(self.outputs.values()), now_s - self._now_s))
         self._now_s = now_s
+
+
+def _quantity(each: Input) -> float | str:
+    if isinstance(each, TapInput):
+        return each.x_over_c
+    return each.name if isinstance(each, SignalInput) else "pitot"

@@ -13,6 +13,7 @@ from airfoil_rl.rig.sim.rig import valve_curve
 from airfoil_rl.rig.sim.settings import SimSettings
 from airfoil_rl.settings import Config
 from airfoil_rl.task.calibration import Calibration, ValveCurve, Zero
+from airfoil_rl.task.channels import Actuator
 
 # A clock that is set while it runs may step back a little.
 CLOCK_SLACK_S = 60
@@ -58,37 +59,71 @@ def calibration_problems(calibration: Calibration, config: Config) -> list[str]:
         return [f"rig.calibration: {path} is from a simulated tunnel; name another file."]
     problems = []
     if (zero := calibration.zero) is None:
-        problems.append(f"there is no zero in {path}. {_ZERO_FIX}")
+        if _needs_a_zero(config):
+            problems.append(f"there is no zero in {path}. {_ZERO_FIX}")
     elif problem := zero_mismatch(zero, config) or _staleness(zero, rig.zero_max_age_s):
         problems.append(f"the zero in {path} {problem}. {_ZERO_FIX}")
-    if calibration.valve and (problem := curve_shortfall(calibration.valve, config)):
-        problems.append(f"the valve curve in {path} {problem}. Run `airfoil-rl calibrate valve`.")
+    channels = config.channels
+    for actuator, curve in zip(channels.actuators, calibration.curves(channels), strict=True):
+        if curve and (problem := curve_shortfall(curve, config, actuator)):
+            whose = "the valve curve" if channels.is_one_valve else f"the curve of {actuator.name}"
+            problems.append(f"{whose} in {path} {problem}. Run `airfoil-rl calibrate valve`.")
     return [f"rig.calibration: {problem}" for problem in problems]
 
 
 def zero_mismatch(zero: Zero, config: Config) -> str | None:
     """Why the offsets are not those of this rig's channels, if so."""
-    if zero.taps != (taps := config.channels.taps):
-        return f"is for the taps {list(zero.taps)}, but the rig has {list(taps)}"
+    channels = config.channels
+    if zero.taps != channels.taps:
+        return f"is for the taps {list(zero.taps)}, but the rig has {list(channels.taps)}"
+    zeroed = _zeroed_names(config)
+    if missing := [name for name in zeroed if name not in zero.offsets]:
+        return f"has no offset for {', '.join(missing)}"
+    if extra := [name for name in zero.offsets if name not in zeroed]:
+        return f"has an offset for {', '.join(extra)}, which this rig does not zero"
     if zero.wiring and zero.wiring != wiring_digest(config):
         return "was taken before a sign, address, part or scale in rig.sensors changed"
     return None
 
 
-def curve_shortfall(curve: ValveCurve, config: Config) -> str | None:
-    if curve.volts[-1] < (max_volts := config.limits.max_volts):
-        return f"ends at {curve.volts[-1]:g} V, short of limits.max_volts ({max_volts:g} V)"
+def curve_shortfall(
+    curve: ValveCurve, config: Config, actuator: Actuator | None = None
+) -> str | None:
+    """Why the curve does not cover an actuator's commands, if so; by default, the first one's."""
+    actuator = actuator or config.channels.actuators[0]
+    if not actuator.is_valve:
+        return f"is for a valve, which {actuator} is not"
+    if curve.volts[-1] < actuator.max:
+        bound = "limits.max_volts" if actuator.max == config.limits.max_volts else "its `max`"
+        return f"ends at {curve.volts[-1]:g} V, short of {bound} ({actuator.max:g} V)"
     return None
 
 
 def wiring_digest(config: Config) -> str | None:
+    """Of the settings that a zero depends on. Signals without a zero may come and go."""
     if not isinstance(config.rig, HardwareSettings):
         return None
-    leave_readings_alone = {"link", "device", "read_twice", "range_pa"}
-    wiring = config.rig.sensors.model_dump(
-        mode="json", exclude=leave_readings_alone, exclude_defaults=True
-    )
-    return hashlib.sha256(json.dumps(wiring, sort_keys=True).encode()).hexdigest()[:12]
+    leave_readings_alone = {"link", "device", "read_twice", "range_pa", "signals"}
+    devices = []
+    for device in config.rig.sensor_devices.values():
+        wiring = device.model_dump(mode="json", exclude=leave_readings_alone, exclude_defaults=True)
+        if zeroed := [each for each in device.signals if each.zero]:
+            wiring["signals"] = [
+                each.model_dump(exclude={"range"}, exclude_defaults=True) for each in zeroed
+            ]
+        if device.taps or device.pitot or zeroed:
+            devices.append(wiring)
+    text = json.dumps(devices[0] if len(devices) == 1 else devices, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _zeroed_names(config: Config) -> list[str]:
+    taps = [signal.name for signal in config.channels.signals if signal.is_tap]
+    return [*taps, *config.rig.zeroed_signals]
+
+
+def _needs_a_zero(config: Config) -> bool:
+    return bool(_zeroed_names(config)) or config.rig.has_pitot
 
 
 def _staleness(zero: Zero, max_age_s: float) -> str | None:

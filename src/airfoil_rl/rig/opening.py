@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from airfoil_rl.errors import RigBusyError, RigError
-from airfoil_rl.rig.hardware.rig import shut_valve
+from airfoil_rl.rig.hardware.rig import shut_outputs
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.settings import Config
 
@@ -20,9 +20,9 @@ if sys.platform != "win32":
 
 
 def shut_from_outside(config: Config) -> None:
-    """Shut the valve over a link of our own. A model ends with its process and needs nothing."""
+    """Make every actuator safe over links of our own. A model ends with its process."""
     if isinstance(config.rig, HardwareSettings):
-        shut_valve(config.rig)
+        shut_outputs(config.rig)
 
 
 @contextmanager

@@ -22,7 +22,10 @@ NO_WATCHDOG = Finding(
 
 class Sample(NamedTuple):
     pressure_pa: Sequence[float]
-    """One per tap and then the pitot's, with no sign or zero applied; NaN where bad."""
+    """The taps, the other signals (each in its own unit), then the pitot; NaN where bad.
+
+    No sign or zero is applied.
+    """
     temperature_c: float = math.nan
     problem: str = ""
     """What was wrong with the bad ones."""
@@ -39,7 +42,7 @@ class Device(ABC):
     """What would shorten that time."""
 
     def start(self) -> None:
-        """Prepare for a run; for a valve, after it has been shut."""
+        """Prepare for a run; for an output, after it has been made safe."""
 
     def inspect(self) -> list[Finding]:
         return []
@@ -49,8 +52,8 @@ class Device(ABC):
 
 
 class Sensors(Device):
-    ranges_pa: Sequence[tuple[float, float]] | None = None
-    """The lowest and highest pressure of each channel, if known."""
+    ranges_pa: Sequence[tuple[float, float] | None] | None = None
+    """The lowest and highest reading of each value in a sample, where known."""
 
     @abstractmethod
     def read(self) -> Sample: ...
@@ -60,14 +63,32 @@ class Sensors(Device):
         return ""
 
 
-class Valve(Device):
+class Output(Device):
     @abstractmethod
-    def write(self, volts: float) -> None:
-        """Set a command, which is finite and in range. This must work without `start`."""
+    def write(self, command: float, /) -> None:
+        """Set a command in the actuator's unit, finite and in range. Must work without `start`."""
+
+    def read_back(self) -> float | None:
+        """The command that the device reports. None if it cannot be read."""
+        return None
+
+    def holds(self, command: float, tolerance: float) -> bool | None:
+        """Asked just after writing it. None if only the write's acknowledgement speaks for it."""
+        found = self.read_back()
+        return None if found is None else abs(found - command) <= tolerance
+
+    def store_safe_power_on(self) -> bool:
+        """Make it power up at the safe value. False if the device has no such setting."""
+        return False
+
+
+class Valve(Output):
+    """An output that may tell only whether it is at 0 V."""
 
     def reads_back_open(self) -> bool | None:
-        """Whether the device, asked just after a write of 0 V, reports another value.
-
-        None if it cannot be read, so that only its acknowledgement of the write speaks for 0 V.
-        """
+        """Whether the device, asked just after a write of 0 V, reports another value."""
         return None
+
+    def holds(self, command: float, tolerance: float) -> bool | None:
+        is_open = None if command else self.reads_back_open()
+        return super().holds(command, tolerance) if is_open is None else not is_open

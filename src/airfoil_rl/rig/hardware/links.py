@@ -19,7 +19,7 @@ def canonical_path(port: str) -> str:
 
 class TimedLink(Section):
     timeout_s: float = Field(0.03, ge=0.001, le=1)
-    """Longest wait for a reply. Keep it under a third of `limits.stall_s`."""
+    """Longest wait for a reply. Keep it under a quarter of `limits.stall_s`."""
 
 
 class TcpLink(TimedLink):

@@ -67,7 +67,7 @@ class RtuConnection:
             fixes.append(
                 f"write 1 to {self._port.latency_timer} (see drivers/udev/99-airfoil-rl.rules)"
             )
-        return "; ".join(fixes) or "keep the RTU link for the valve alone"
+        return "; ".join(fixes) or "keep the RTU link for one request a tick"
 
     def wire_s(self, request: Request) -> float:
         return self._characters_s(request) + 2 * self._link.silence_s + self._port.latency_s

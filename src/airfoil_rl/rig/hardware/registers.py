@@ -31,6 +31,10 @@ class RegisterFormat(Section):
         return struct.calcsize(FORMATS[self.encoding]) // 2
 
     @property
+    def layout_keys(self) -> str:
+        return "word_order, " * (self.width > 1) + "encoding"
+
+    @property
     def other_word_order(self) -> str:
         return "low_first" if self.word_order == "high_first" else "high_first"
 

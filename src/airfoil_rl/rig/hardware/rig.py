@@ -2,150 +2,84 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Literal, TypeVar
+from collections.abc import Iterable, Sequence
+from functools import partial
 
-import numpy as np
-
-from airfoil_rl.errors import DeviceError, RigError, ValveUnknownError
+from airfoil_rl.errors import RigError
+from airfoil_rl.rig.hardware.attempts import naming, retry
 from airfoil_rl.rig.hardware.bridge import WATCHDOG_S, BridgeBus
-from airfoil_rl.rig.hardware.dacs import Mcp4725
-from airfoil_rl.rig.hardware.devices import Device, Finding, Valve
-from airfoil_rl.rig.hardware.drivers import Drivers
+from airfoil_rl.rig.hardware.connections import Connections
+from airfoil_rl.rig.hardware.devices import Device, Finding
+from airfoil_rl.rig.hardware.inputs import Inputs, Range, Source
+from airfoil_rl.rig.hardware.outputs import Outputs
+from airfoil_rl.rig.hardware.safe_state import (
+    Drive,
+    Evidence,
+    failures_in,
+    make_safe,
+    try_to_make_safe,
+    unknown_state,
+)
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.interface import Reading, Rig
 
 OPEN_PATIENCE_S = 2.0
 SHUT_PATIENCE_S = 0.6
-RETRY_PAUSE_S = 0.01
 # The share of a tick on the wire beyond which it is tight, and beyond which it cannot fit.
 TIGHT_SHARE, FULL_SHARE = 0.7, 0.9
 
-Evidence = Literal["read back", "acknowledged"]
-"""What speaks for 0 V: the output's own value, or only its answer to the command."""
-Result = TypeVar("Result")
 
-
-@contextmanager
-def naming(device: Device) -> Iterator[None]:
+def shut_outputs(settings: HardwareSettings) -> dict[str, Evidence]:
+    """Open the outputs' links alone and make every actuator safe; else raise ValveUnknownError."""
+    connections = Connections()
+    drives = [Drive(each, connections) for each in settings.outputs.values()]
     try:
-        yield
-    except Exception as error:  # A lab's driver may raise its vendor's own exceptions.
-        cause = error if isinstance(error, DeviceError | OSError) else repr(error)
-        raise DeviceError(f"{device.name}: {cause}") from error
-
-
-def retry(attempt: Callable[[], Result], until: float) -> Result:
-    while True:
-        try:
-            return attempt()
-        except DeviceError:
-            if time.monotonic() >= until:
-                raise
-        time.sleep(RETRY_PAUSE_S)
-
-
-def confirm_shut(valve: Valve) -> Evidence:
-    with naming(valve):
-        if is_open := valve.reads_back_open():
-            raise DeviceError("it took 0 V but reads back another value")
-    return "acknowledged" if is_open is None else "read back"
-
-
-def shut_once(valve: Valve) -> Evidence:
-    with naming(valve):
-        valve.write(0.0)
-    return confirm_shut(valve)
-
-
-def shut_for_sure(valve: Valve) -> Evidence:
-    try:
-        return retry(lambda: shut_once(valve), time.monotonic() + SHUT_PATIENCE_S)
-    except DeviceError as error:
-        raise ValveUnknownError.because(f"Cannot shut {error}") from error
-
-
-def shut_valve(settings: HardwareSettings) -> Evidence:
-    """Open the valve's link alone, set 0 V and confirm it; else raise ValveUnknownError."""
-    with closing(Drivers()) as drivers:
-        try:
-            valve = drivers.valve(settings.valve)
-        except RigError as error:
-            raise ValveUnknownError.because(error) from error
-        return shut_for_sure(valve)
+        return make_safe(drives, SHUT_PATIENCE_S)
+    finally:
+        _close(connections, (drive.opened for drive in drives))
 
 
 class HardwareRig(Rig):
-    """Opens with the valve at 0 V, or raises one RigError that lists every failure."""
+    """Opens with every actuator safe, or raises one RigError that lists every failure."""
 
     def __init__(self, settings: HardwareSettings, rate_hz: float) -> None:
-        self._settings = settings
         self._rate_hz = rate_hz
-        self._signs = np.array([channel.sign for channel in settings.sensors.channels], float)
-        self._has_pitot = settings.has_pitot
-        # Commands pass through float32, which may round the full command up.
-        self._top_volts = settings.valve.full_scale_volts + 1e-6
-        self._drivers = Drivers()
+        self._connections = Connections()
+        self._drives = [Drive(each, self._connections) for each in settings.outputs.values()]
+        self._sources: list[Source] = []
         try:
-            self._open()
+            self._open(settings)
         except BaseException:
             self.close()
             raise
+        self._inputs = Inputs(self._sources)
+        self.sensors_name = _either(each.device for each in self._sources)
+        self.outputs_name = _either(each.device for each in self._drives)
 
     @property
-    def tap_ranges_pa(self) -> list[tuple[float, float] | None]:
-        """The lowest and highest pressure that each tap can read, with its sign applied."""
-        taps = self._settings.sensors.taps
-        if self._sensors.ranges_pa is None:
-            return [None] * len(taps)
-        return [
-            (low, high) if tap.sign > 0 else (-high, -low)
-            for tap, (low, high) in zip(taps, self._sensors.ranges_pa, strict=False)
-        ]
+    def signal_ranges(self) -> dict[str, Range]:
+        """Each signal's lowest and highest reading, where known, with its sign; a tap's in Pa."""
+        return {name: ends for each in self._sources for name, ends in each.ranges.items()}
 
     @property
     def speed_fixes(self) -> list[str]:
         """What would shorten the time on the links."""
-        fixes = (device.speed_fix for device in (self._sensors, self._valve))
-        return list(dict.fromkeys(filter(None, fixes)))
+        return list(dict.fromkeys(filter(None, (each.speed_fix for each in self._devices))))
 
     def read(self) -> Reading:
-        with naming(self._sensors):
-            values, temperature_c, problem = self._sensors.read()
-            if len(values) != len(self._signs):
-                raise DeviceError(
-                    f"it gave {len(values)} pressures for {len(self._signs)} channels"
-                )
-        pressure_pa = self._signs * values
-        if not math.isfinite(sum(values)):
-            pressure_pa[~np.isfinite(pressure_pa)] = math.nan
-            problem = problem or "a pressure is NaN"
-        for index, limits_pa in enumerate(self._sensors.ranges_pa or ()):
-            if values[index] and values[index] in limits_pa:
-                pressure_pa[index] = math.nan
-                problem = problem or f"channel {index + 1} is clipped at {values[index]:g} Pa"
-        problem = problem and f"{self.sensors_name}: {problem}"
-        if self._has_pitot:
-            return Reading(pressure_pa[:-1], float(pressure_pa[-1]), temperature_c, problem)
-        return Reading(pressure_pa, None, temperature_c, problem)
+        return self._inputs.read()
 
     def write(self, commands: Sequence[float]) -> None:
-        (volts,) = commands
-        with naming(self._valve):
-            if not 0 <= volts <= self._top_volts:
-                raise DeviceError(f"the command {volts:g} V is out of range, and was not sent")
-            self._valve.write(float(volts))
+        self._outputs.write(commands)
 
     def confirm_safe(self) -> None:
-        """Just after a write of 0 V, ask once for evidence of it; else raise DeviceError."""
-        confirm_shut(self._valve)
+        self._outputs.confirm_safe()
 
     def make_safe(self) -> None:
-        shut_for_sure(self._valve)
+        make_safe(self._outputs.healthy_first, SHUT_PATIENCE_S)
 
     def close(self) -> None:
-        self._drivers.close()
+        _close(self._connections, self._devices)
 
     def quick_checks(self) -> list[str]:
         findings = self.inspect()
@@ -156,59 +90,52 @@ class HardwareRig(Rig):
     def inspect(self) -> list[Finding]:
         """What only the drivers know: the time on the wire, power-on values and watchdogs."""
         findings = self._time_budget()
-        for device in (self._sensors, self._valve):
-            with naming(device):
+        for device in self._devices:
+            with naming(device.name):
                 findings += device.inspect()
         if BridgeBus.watchdog in findings and 1 / self._rate_hz > 0.8 * WATCHDOG_S:
             text = "The bridge would shut the valve between ticks; set loop.rate_hz to 15 or more."
             findings.insert(0, Finding("error", text))
-        return findings
+        return list(dict.fromkeys(findings))
 
     def store_safe_power_on(self) -> None:
-        """Make 0 V the value at which an MCP4725 powers up."""
-        if not isinstance(self._valve, Mcp4725):
-            raise RigError(f"Only an MCP4725's power-on value can be set, not {self._valve.name}")
-        with naming(self._valve):
-            self._valve.store_safe_power_on()
+        """Make every MCP4725 power up at its actuator's safe value."""
+        stored = False
+        for drive in self._drives:
+            with naming(drive.title):
+                stored |= drive.device.store_safe_power_on()
+        if not stored:
+            raise RigError(f"Only an MCP4725's power-on value can be set, not {self.outputs_name}")
 
-    def _open(self) -> None:
+    @property
+    def _devices(self) -> list[Device]:
+        outputs = [drive.opened for drive in self._drives if drive.opened]
+        return [*(source.device for source in self._sources), *outputs]
+
+    def _open(self, settings: HardwareSettings) -> None:
         until = time.monotonic() + OPEN_PATIENCE_S
-        failures = []
-        is_shut = False
+        unsafe = failures_in(try_to_make_safe(self._drives, until))
+        failures = list(unsafe.values())
         try:
-            self._valve = self._drivers.valve(self._settings.valve)
-            self.outputs_name = self._valve.name
-            retry(lambda: shut_once(self._valve), until)
-            is_shut = True
-            retry(lambda: self._start(self._valve), until)
+            if not unsafe:
+                for drive in self._drives:
+                    retry(partial(_start, drive), until)
+                self._outputs = retry(partial(Outputs, self._drives), until)
         except RigError as error:
             failures.append(error)
-        try:
-            self._sensors = self._drivers.sensors(self._settings.sensors)
-            self.sensors_name = self._sensors.name
-            retry(lambda: self._start(self._sensors), until)
-            retry(self._first_reading, until)
-        except RigError as error:
-            failures.append(error)
+        for sensors in settings.sensor_devices.values():
+            try:
+                self._sources.append(Source(sensors, sensors.open(self._connections)))
+                self._sources[-1].start(until)
+            except RigError as error:
+                failures.append(error)
         if failures:
             text = "\n- ".join(["Cannot open the rig:", *map(str, failures)])
-            raise RigError(text) if is_shut else ValveUnknownError.because(text)
-
-    def _start(self, device: Device) -> None:
-        with naming(device):
-            device.start()
-
-    def _first_reading(self) -> None:
-        problem = self.read().problem
-        with naming(self._sensors):
-            cause = self._sensors.wrong_setting()
-        if cause:  # No DeviceError, since trying again cannot help.
-            raise RigError(f"{self.sensors_name}: {cause}")
-        if problem:
-            raise DeviceError(problem)
+            raise unknown_state(list(unsafe), text) if unsafe else RigError(text)
 
     def _time_budget(self) -> list[Finding]:
-        if not (wire_s := self._sensors.wire_s + self._valve.wire_s):
+        wire_s = self._outputs.wire_s + sum(each.device.wire_s for each in self._sources)
+        if not wire_s:
             return []
         tick_ms = 1000 / self._rate_hz
         text = f"The links need at least {wire_s * 1000:.1f} ms of each {tick_ms:.3g} ms tick."
@@ -218,3 +145,18 @@ class HardwareRig(Rig):
         fixes = [*self.speed_fixes, f"lower loop.rate_hz to {math.floor(TIGHT_SHARE / wire_s)}"]
         text += f" To make room: {'; or '.join(fixes)}."
         return [Finding("error" if share > FULL_SHARE else "warning", text)]
+
+
+def _start(drive: Drive) -> None:
+    with naming(drive.title):
+        drive.device.start()
+
+
+def _either(devices: Iterable[Device]) -> str:
+    return " or ".join(dict.fromkeys(device.name for device in devices))
+
+
+def _close(connections: Connections, devices: Iterable[Device | None]) -> None:
+    connections.close()
+    for device in filter(None, devices):
+        device.close()

@@ -1,148 +1,102 @@
-"""Settings of the pressure sensors."""
+"""What the settings of every sensor device have: taps, other signals and a pitot."""
 
+from abc import abstractmethod
 from collections.abc import Sequence
-from itertools import combinations, pairwise
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, model_validator
 
 from airfoil_rl.config.section import ChordPosition, Section, key_error
-from airfoil_rl.rig.hardware.links import I2cLink, ModbusLink
-from airfoil_rl.rig.hardware.part_numbers import Part, PartNumber, parse_part
-from airfoil_rl.rig.hardware.plugin_settings import Plugin
-from airfoil_rl.rig.hardware.registers import RegisterAddress, RegisterFormat
+from airfoil_rl.rig.hardware.device_settings import DeviceSettings
+from airfoil_rl.rig.hardware.devices import Sensors
+from airfoil_rl.task.channels import MAX_SIGNALS, Name, Signal, Surface, Unit
+from airfoil_rl.task.flow import Flow
 
-MAX_TAPS = 32
+if TYPE_CHECKING:
+    from airfoil_rl.rig.hardware.connections import Connections
+
+MAX_TAPS = 64
 
 
-class Channel(Section):
-    """One pressure sensor."""
+class Input(Section):
+    """One value that a device reads."""
 
     sign: Literal[1, -1] = 1
-    """-1 if its tubes are the other way round, so that suction reads positive."""
+    """-1 reverses the reading, as for a sensor whose tubes are the other way round."""
 
 
-class Tap(Channel):
+class TapInput(Input):
     """A sensor on a tap of the wing."""
 
     x_over_c: ChordPosition
     """The tap's chord position."""
+    surface: Surface = "upper"
+    """The side of the wing."""
+    name: Name | None = None
+    """By default, such as `cp_0.9`, or `cp_0.9_lower` on the lower surface."""
+
+    @property
+    def signal(self) -> Signal:
+        return Signal.tap(self.x_over_c, self.surface, self.name)
 
 
-class RegisterChannel(Channel):
-    """A pressure in Modbus registers."""
+class SignalInput(Input):
+    """A measured quantity other than a tap's pressure, such as lift."""
 
-    address: RegisterAddress
-    """Its first register, counting from 0."""
+    name: Name
+    """What the observation, the reward and the logs call it."""
+    unit: Unit
+    """Its unit, such as N; 1 for a pure number."""
+    zero: bool = False
+    """Whether `calibrate zero` takes its reading with the wind off as its zero."""
 
-
-class RegisterTap(RegisterChannel, Tap):
-    """A tap's pressure in Modbus registers."""
-
-
-class ChipChannel(Channel):
-    """One MS4515DO or MS4525DO."""
-
-    mux_channel: int | None = Field(None, ge=0, le=7)
-    """Its channel on the TCA9548A; none if it is directly on the bus."""
-    part: PartNumber | None = None
-    """Its part number, if that differs from the section's."""
+    @property
+    def signal(self) -> Signal:
+        return Signal(name=self.name, unit=self.unit)
 
 
-class ChipTap(ChipChannel, Tap):
-    """The MS4515DO or MS4525DO on a tap."""
+class SensorSettings(DeviceSettings):
+    """A driver narrows the three kinds of input to ones that say where on its device each is."""
 
-
-class ModbusSensors(RegisterFormat):
-    """Pressures in the registers of any Modbus device."""
-
-    driver: Literal["modbus"]
-    link: ModbusLink
-    """`host` for Modbus TCP, or `serial` for RTU."""
-    table: Literal["input", "holding"] = "input"
-    """Input registers (function 4) or holding registers (function 3)."""
-    pa_per_count: float = Field(1, gt=0, le=1e6)
-    """Pascals per unit of the value read."""
-    zero_counts: float = Field(0, ge=-(2**31), le=2**32)
-    """The value that means 0 Pa."""
-    range_pa: float | None = Field(None, gt=0, le=1e7)
-    """The sensors' range, either side of zero; a sample at or beyond it is bad."""
-    taps: tuple[RegisterTap, ...] = Field(min_length=1, max_length=MAX_TAPS)
+    taps: tuple[TapInput, ...] = Field((), max_length=MAX_TAPS)
     """One entry per tap."""
-    pitot: RegisterChannel | None = None
+    signals: tuple[SignalInput, ...] = Field((), max_length=MAX_SIGNALS)
+    """One entry per other signal."""
+    pitot: Input | None = None
     """A sensor on a pitot-static tube, which gives q."""
 
-    @property
-    def channels(self) -> Sequence[RegisterChannel]:
-        return (*self.taps, self.pitot) if self.pitot else self.taps
+    @abstractmethod
+    def open(self, connections: "Connections") -> Sensors:
+        """Make the driver. It must not talk to the device yet."""
 
-    def pressure_pa(self, words: Sequence[int]) -> float:
-        return (self.decode(words) - self.zero_counts) * self.pa_per_count
+    @property
+    def inputs(self) -> Sequence[Input]:
+        """In the order of a sample."""
+        return (*self.taps, *self.signals, *filter(None, [self.pitot]))
+
+    @property
+    def measured(self) -> list[Signal]:
+        return [tap.signal for tap in self.taps] + [each.signal for each in self.signals]
+
+    @property
+    def fills_its_link(self) -> bool:
+        """Whether a second such entry on the same link would garble its readings."""
+        return False
+
+    def scale_hint(self, key: str) -> str:
+        """What to check if a pressure has the wrong size. `key` names this section."""
+        return "its driver's units"
+
+    def range_hint(self, key: str) -> str:
+        """The same for bad samples."""
+        return "its range"
+
+    def misreading(self, pressure: Input, cp: float, flow: Flow) -> str:
+        """A sentence with the setting that would make this tap's or pitot's Cp usual, if any."""
+        return ""
 
     @model_validator(mode="after")
-    def _apart(self) -> Self:
-        addresses = sorted(channel.address for channel in self.channels)
-        for first, following in pairwise([*addresses, 65536]):
-            if first + self.width > following:
-                raise key_error(
-                    "taps",
-                    f"the {self.encoding} at register {first} overlaps the next value, "
-                    "or the end of the table",
-                )
+    def _reads_something(self) -> Self:
+        if not self.inputs:
+            raise key_error("taps", "is required, unless the device has `signals` or a `pitot`")
         return self
-
-
-class ChipSensors(Section):
-    """MS4515DO or MS4525DO sensors on I2C, directly or behind a TCA9548A."""
-
-    driver: Literal["ms4515do"]
-    link: I2cLink
-    """`bus` for Linux I2C, or `bridge` for a Pico."""
-    part: PartNumber
-    """The full part number, which gives the address, output type and range."""
-    mux_address: int = Field(0x70, ge=0x70, le=0x77)
-    """The TCA9548A's I2C address."""
-    read_twice: bool = True
-    """Frames have no checksum, so read each twice and reject a pair that disagrees."""
-    taps: tuple[ChipTap, ...] = Field(min_length=1, max_length=MAX_TAPS)
-    """One entry per tap."""
-    pitot: ChipChannel | None = None
-    """A sensor on a pitot-static tube, which gives q."""
-
-    @property
-    def channels(self) -> Sequence[ChipChannel]:
-        return (*self.taps, self.pitot) if self.pitot else self.taps
-
-    def part_of(self, channel: ChipChannel) -> Part:
-        return parse_part(channel.part or self.part)
-
-    @model_validator(mode="after")
-    def _apart(self) -> Self:
-        for one, other in combinations(self.channels, 2):
-            address = self.part_of(one).address
-            switched_apart = len({one.mux_channel, other.mux_channel} - {None}) == 2
-            if address == self.part_of(other).address and not switched_apart:
-                raise key_error(
-                    "taps",
-                    f"two sensors would answer at address {address:#04x}; "
-                    "give each its own mux_channel",
-                )
-        return self
-
-
-class PluginSensors(Plugin):
-    """Sensors with a lab's own driver."""
-
-    taps: tuple[Tap, ...] = Field(min_length=1, max_length=MAX_TAPS)
-    """One entry per tap, in the order that the driver reads them."""
-    pitot: Channel | None = None
-    """A sensor on a pitot-static tube, which the driver reads last."""
-
-    @property
-    def channels(self) -> Sequence[Channel]:
-        return (*self.taps, self.pitot) if self.pitot else self.taps
-
-
-SensorSettings = Annotated[
-    ModbusSensors | ChipSensors | PluginSensors, Field(discriminator="driver")
-]

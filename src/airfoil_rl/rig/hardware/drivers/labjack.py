@@ -1,12 +1,20 @@
 """A DAC of a LabJack T4 or T7, guarded by the LabJack's own watchdog."""
 
 import time
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Literal
+
+from pydantic import Field
 
 from airfoil_rl.errors import DeviceError
-from airfoil_rl.rig.hardware.actuator_settings import LabJackValve, ModbusValve
-from airfoil_rl.rig.hardware.devices import Finding
-from airfoil_rl.rig.hardware.modbus import RegisterValve, Unit
+from airfoil_rl.rig.hardware.devices import Finding, Output
+from airfoil_rl.rig.hardware.drivers.dacs import DacSettings
+from airfoil_rl.rig.hardware.drivers.modbus_output import ModbusOutput, RegisterOutput
+from airfoil_rl.rig.hardware.links import TcpLink
 from airfoil_rl.rig.hardware.modbus_requests import READ_HOLDING, Request
+
+if TYPE_CHECKING:
+    from airfoil_rl.rig.hardware.connections import Connections, ModbusUnit
 
 DAC = (1000, 1002)
 TEST, TEST_VALUE = 55100, 0x00112233
@@ -23,23 +31,50 @@ KEY = 0x00A1_F011
 FEED_EVERY_S = 0.2
 
 
-def dac_register(settings: LabJackValve) -> ModbusValve:
-    return ModbusValve(
-        driver="modbus",
-        link=settings.link,
-        address=DAC[settings.dac],
-        encoding="float32",
-        counts_per_volt=1,
-    )
+class LabJackOutput(DacSettings):
+    """A DAC of a LabJack T4 or T7, with its watchdog armed in strict mode."""
+
+    driver: Literal["labjack"]
+    link: TcpLink
+    """The LabJack's network address."""
+    dac: int = Field(0, ge=0, le=1)
+    """DAC0 or DAC1."""
+    watchdog_s: int = Field(1, ge=1, le=10)
+    """Whole seconds without a command after which the LabJack itself sets the safe value."""
+
+    def open(self, connections: "Connections") -> Output:
+        return LabJackDac(self, connections.unit(self.link))
+
+    @property
+    def full_scale_volts(self) -> float:
+        return 5
+
+    @property
+    def dac_register(self) -> ModbusOutput:
+        """The register that takes its volts."""
+        return ModbusOutput(
+            driver="modbus",
+            link=self.link,
+            address=DAC[self.dac],
+            encoding="float32",
+            counts_per_volt=1,
+        )
+
+    def places(self) -> set[Hashable]:
+        return self.dac_register.places()
+
+    def shared_settings(self) -> dict[tuple[Hashable, str], object]:
+        return super().shared_settings() | {(self.link_name, "watchdog_s"): self.watchdog_s}
 
 
-class LabJackDac(RegisterValve):
+class LabJackDac(Output):
     """In strict mode only our key feeds the watchdog, so another program's polling cannot."""
 
-    def __init__(self, settings: LabJackValve, unit: Unit) -> None:
-        super().__init__(dac_register(settings), unit)
+    def __init__(self, settings: LabJackOutput, unit: "ModbusUnit") -> None:
         self.name = f"the LabJack's DAC{settings.dac} at {unit.place}"
-        self._watchdog_s = settings.watchdog_s
+        self._settings, self._unit = settings, unit
+        self._register = RegisterOutput(settings.dac_register, unit)
+        high, low = settings.dac_register.words(settings.volts(settings.safe))
         self._armed = {
             WATCHDOG_ADVANCED: 0,  # Else a timeout can restore the power-up voltage.
             WATCHDOG_TIMEOUT_S: settings.watchdog_s,
@@ -47,7 +82,7 @@ class LabJackDac(RegisterValve):
             WATCHDOG_STRICT_KEY: KEY,
             WATCHDOG_RESET_ENABLE: 0,
             WATCHDOG_DAC_ENABLE[settings.dac]: 1,
-            WATCHDOG_DAC_VOLTS[settings.dac]: 0,  # The float 0.0 has the same bits.
+            WATCHDOG_DAC_VOLTS[settings.dac]: high << 16 | low,
             WATCHDOG_ENABLE: 1,
         }
         self._feed_at = float("inf")
@@ -63,16 +98,21 @@ class LabJackDac(RegisterValve):
                 raise DeviceError("its watchdog did not keep the settings that arm it")
         self._feed_at = 0
 
-    def write(self, volts: float) -> None:
-        super().write(volts)
+    def write(self, command: float) -> None:
+        self._register.write(self._settings.volts(command))
         if (now := time.monotonic()) >= self._feed_at:
             self._set(WATCHDOG_STRICT_CLEAR, KEY)
             self._feed_at = now + FEED_EVERY_S
 
+    def read_back(self) -> float | None:
+        volts = self._register.read_back()
+        return None if volts is None else self._settings.command(volts)
+
     def inspect(self) -> list[Finding]:
         if not self._is_armed():
             return [Finding("error", "Another program has changed the LabJack's watchdog.")]
-        text = f"The LabJack's strict watchdog sets 0 V after {self._watchdog_s} s of no commands."
+        safe, after_s = self._settings.safe_text, self._settings.watchdog_s
+        text = f"The LabJack's strict watchdog sets {safe} after {after_s} s of no commands."
         return [Finding("note", text)]
 
     def _is_armed(self) -> bool:

@@ -1,10 +1,14 @@
 """Which setting of a Modbus sensor would turn a pressure that cannot be right into a usual one."""
 
 import math
+from typing import TYPE_CHECKING
 
-from airfoil_rl.rig.hardware.part_numbers import PA_PER_INH2O
-from airfoil_rl.rig.hardware.sensor_settings import ModbusSensors, SensorSettings
+from airfoil_rl.rig.hardware.drivers.part_numbers import PA_PER_INH2O
+from airfoil_rl.rig.hardware.sensor_settings import Input, TapInput
 from airfoil_rl.task.flow import Flow
+
+if TYPE_CHECKING:
+    from airfoil_rl.rig.hardware.drivers.modbus_sensors import ModbusSensors
 
 # With the valve shut: the usual size of Cp, and the factor by which a true one may differ.
 TAP_CP, PITOT_CP = (0.6, 2.6), (1.0, 1.35)
@@ -12,18 +16,18 @@ PA_PER_UNIT = {"mbar": 100, "inH2O": PA_PER_INH2O, "kPa": 1000, "psi": 6894.76}
 FACTORS = (10, *PA_PER_UNIT.values(), 0.1, 0.01, 0.001)
 
 
-def misreading(sensors: SensorSettings, x_over_c: float | None, cp: float, flow: Flow) -> str:
-    """A sentence with the change that would make this Cp usual, if any. None is the pitot."""
-    if not (isinstance(sensors, ModbusSensors) and cp and math.isfinite(cp)):
+def misreading(sensors: "ModbusSensors", pressure: Input, cp: float, flow: Flow) -> str:
+    """A sentence with the change that would make this Cp usual, if any."""
+    if not (cp and math.isfinite(cp)):
         return ""
-    usual_cp, leeway = PITOT_CP if x_over_c is None else TAP_CP
+    usual_cp, leeway = TAP_CP if isinstance(pressure, TapInput) else PITOT_CP
 
     def misfit(other_cp: float) -> float:
         return abs(math.log(abs(other_cp) / usual_cp, leeway)) if other_cp else math.inf
 
     if misfit(cp) < 1:
         return ""
-    for other_cp, change in _other_formats(sensors, x_over_c, cp, flow.q_pa):
+    for other_cp, change in _other_formats(sensors, pressure.sign, cp, flow.q_pa):
         if misfit(other_cp) < 1:
             return f"It would be Cp {other_cp:+.2f} with {change} in rig.sensors."
     factors = sorted(FACTORS, key=lambda factor: misfit(cp * factor))
@@ -34,12 +38,11 @@ def misreading(sensors: SensorSettings, x_over_c: float | None, cp: float, flow:
 
 
 def _other_formats(
-    sensors: ModbusSensors, x_over_c: float | None, cp: float, q_pa: float
+    sensors: "ModbusSensors", sign: int, cp: float, q_pa: float
 ) -> list[tuple[float, str]]:
     if sensors.encoding == "float32":
         return []
-    positions = [*(tap.x_over_c for tap in sensors.taps), None]
-    cp_per_count = sensors.channels[positions.index(x_over_c)].sign * sensors.pa_per_count / q_pa
+    cp_per_count = sign * sensors.pa_per_count / q_pa
     span = 2 ** (16 * sensors.width)
     span_cp = span * cp_per_count
     if sensors.encoding.startswith("u"):
@@ -56,7 +59,7 @@ def _other_formats(
     return found
 
 
-def _scale(sensors: ModbusSensors, factor: float) -> str:
+def _scale(sensors: "ModbusSensors", factor: float) -> str:
     pa_per_count = sensors.pa_per_count * factor
     units = [unit for unit, pa in PA_PER_UNIT.items() if math.isclose(pa, pa_per_count)]
     return f"`pa_per_count: {pa_per_count:.6g}`" + "".join(f" (for {unit})" for unit in units)

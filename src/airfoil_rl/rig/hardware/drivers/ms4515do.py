@@ -1,13 +1,28 @@
 """MS4515DO and MS4525DO pressure sensors, on any I2C bus."""
 
 import math
-from statistics import fmean
-from typing import NamedTuple
+from collections.abc import Sequence
+from itertools import combinations
+from typing import TYPE_CHECKING, Literal, NamedTuple, Self
 
+from pydantic import Field, model_validator
+
+from airfoil_rl.config.section import key_error
+from airfoil_rl.rig.hardware.device_settings import OnLink
 from airfoil_rl.rig.hardware.devices import Sample, Sensors
+from airfoil_rl.rig.hardware.drivers.part_numbers import Part, PartNumber, parse_part
 from airfoil_rl.rig.hardware.i2c import Bus, Transfer
-from airfoil_rl.rig.hardware.part_numbers import Part
-from airfoil_rl.rig.hardware.sensor_settings import ChipChannel, ChipSensors, ChipTap
+from airfoil_rl.rig.hardware.links import I2cLink
+from airfoil_rl.rig.hardware.sensor_settings import (
+    MAX_TAPS,
+    Input,
+    SensorSettings,
+    SignalInput,
+    TapInput,
+)
+
+if TYPE_CHECKING:
+    from airfoil_rl.rig.hardware.connections import Connections
 
 FRESH, RESERVED, STALE, FAULT = range(4)
 FRAME_SIZE = 4
@@ -16,6 +31,76 @@ TOP_TEMPERATURE_COUNT = 2047
 MAX_DISAGREEMENT_COUNTS = 255
 ERROR_BAND = 0.04
 """The share of the span by which a pressure in range can read outside it, at worst."""
+
+
+class ChipInput(Input):
+    """One MS4515DO or MS4525DO."""
+
+    mux_channel: int | None = Field(None, ge=0, le=7)
+    """Its channel on the TCA9548A; none if it is directly on the bus."""
+    part: PartNumber | None = None
+    """Its part number, if that differs from the section's."""
+
+
+class ChipTap(ChipInput, TapInput):
+    """The MS4515DO or MS4525DO on a tap."""
+
+
+class ChipSignal(ChipInput, SignalInput):
+    """An MS4515DO or MS4525DO on another pressure, such as a plenum's."""
+
+    unit: Literal["Pa"] = "Pa"
+    """These sensors give only pascals."""
+
+
+class ChipSensors(SensorSettings, OnLink):
+    """MS4515DO or MS4525DO sensors on I2C, directly or behind a TCA9548A."""
+
+    driver: Literal["ms4515do"]
+    link: I2cLink
+    """`bus` for Linux I2C, or `bridge` for a Pico."""
+    part: PartNumber
+    """The full part number, which gives the address, output type and range."""
+    mux_address: int = Field(0x70, ge=0x70, le=0x77)
+    """The TCA9548A's I2C address."""
+    read_twice: bool = True
+    """Frames have no checksum, so read each twice and reject a pair that disagrees."""
+    taps: tuple[ChipTap, ...] = Field((), max_length=MAX_TAPS)
+    signals: tuple[ChipSignal, ...] = Field((), max_length=MAX_TAPS)
+    pitot: ChipInput | None = None
+
+    def open(self, connections: "Connections") -> Sensors:
+        return Ms4515doSensors(self, connections.bus(self.link))
+
+    @property
+    def inputs(self) -> Sequence[ChipInput]:
+        return [each for each in super().inputs if isinstance(each, ChipInput)]
+
+    @property
+    def fills_its_link(self) -> bool:
+        return True  # A multiplexer keeps its last channel switched on.
+
+    def scale_hint(self, key: str) -> str:
+        return f"{key}.part"
+
+    def range_hint(self, key: str) -> str:
+        return "the range of its `part`"
+
+    def part_of(self, chip: ChipInput) -> Part:
+        return parse_part(chip.part or self.part)
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        for one, other in combinations(self.inputs, 2):
+            address = self.part_of(one).address
+            switched_apart = len({one.mux_channel, other.mux_channel} - {None}) == 2
+            if address == self.part_of(other).address and not switched_apart:
+                raise key_error(
+                    "taps" if self.taps else "signals",
+                    f"two sensors would answer at address {address:#04x}; "
+                    "give each its own mux_channel",
+                )
+        return self
 
 
 class Frame(NamedTuple):
@@ -63,8 +148,11 @@ def problem_in(frames: list[Frame], part: Part) -> str:
     return ""
 
 
-def label(channel: ChipChannel, part: Part) -> str:
-    role = f"x/c {channel.x_over_c:g}" if isinstance(channel, ChipTap) else "the pitot"
+def describe(channel: ChipInput, part: Part) -> str:
+    role = "the pitot"
+    if isinstance(channel, ChipTap | ChipSignal):
+        signal = channel.signal
+        role = f"x/c {signal.x_over_c:g}" if signal.is_plain_tap else signal.name
     behind = "" if channel.mux_channel is None else f", mux channel {channel.mux_channel}"
     return f"{role} (address {part.address:#04x}{behind})"
 
@@ -76,7 +164,7 @@ class Ms4515doSensors(Sensors):
         self._mux_address = settings.mux_address
         self._transfers: list[Transfer] = []
         self._chips: list[tuple[str, Part, int | None, slice]] = []
-        for channel in settings.channels:
+        for channel in settings.inputs:
             part = settings.part_of(channel)
             select = None
             if channel.mux_channel is not None:
@@ -86,7 +174,7 @@ class Ms4515doSensors(Sensors):
             read = Transfer(part.address, read_size=FRAME_SIZE)
             self._transfers += [read] * (2 if settings.read_twice else 1)
             reads = slice(start, len(self._transfers))
-            self._chips.append((label(channel, part), part, select, reads))
+            self._chips.append((describe(channel, part), part, select, reads))
         self.ranges_pa = [(part.low_pa, part.high_pa) for _, part, _, _ in self._chips]
         self.wire_s = bus.wire_s(self._transfers)
         self.speed_fix = bus.speed_fix or "read fewer taps, or set `read_twice: false`"
@@ -114,6 +202,6 @@ class Ms4515doSensors(Sensors):
                 names[:] = ["every sensor"]
         return Sample(
             pressures,
-            fmean(temperatures) if temperatures else math.nan,
+            sum(temperatures) / len(temperatures) if temperatures else math.nan,
             "; ".join(f"{', '.join(names)} {problem}" for problem, names in problems.items()),
         )

@@ -1,0 +1,142 @@
+"""Puts every actuator at its safe value and confirms it, whatever the others do."""
+
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from airfoil_rl.errors import DeviceError, RigError, ValveUnknownError
+from airfoil_rl.rig.hardware.attempts import RETRY_PAUSE_S, naming
+from airfoil_rl.rig.hardware.connections import Connections
+from airfoil_rl.rig.hardware.devices import Output
+from airfoil_rl.rig.hardware.output_settings import OutputSettings
+from airfoil_rl.task.channels import VALVE
+
+HANG_S = 1.0
+"""How much longer than its timeouts allow a driver may take, before it counts as hung."""
+TIMEOUTS_PER_ATTEMPT = 4
+FLOAT32_ROUNDING = 1e-6
+
+Evidence = Literal["read back", "acknowledged"]
+"""What speaks for the safe value: the output's own value, or only its answer to the command."""
+
+
+class Drive:
+    """One actuator and the device that drives it."""
+
+    def __init__(self, settings: OutputSettings, connections: Connections) -> None:
+        self.settings = settings
+        self.opened: Output | None = None
+        self._connections = connections
+        self._low, self._high = settings.min, settings.highest
+        self._slack = FLOAT32_ROUNDING * max(-self._low, self._high)
+
+    @property
+    def device(self) -> Output:
+        """Opened on first use, since a lab's driver may fail or hang even at that."""
+        if self.opened is None:
+            self.opened = self.settings.open(self._connections)
+        return self.opened
+
+    @property
+    def title(self) -> str:
+        name = self.settings.actuator_name
+        if self.opened is None:
+            return name
+        return self.opened.name if name == VALVE else f"{name} ({self.opened.name})"
+
+    def checked(self, command: float) -> float:
+        if not self._low - self._slack <= command <= self._high + self._slack:
+            text = self.settings.with_unit(command)
+            raise DeviceError(f"the command {text} is out of range, and was not sent")
+        return float(min(max(command, self._low), self._high))
+
+    def write(self, command: float) -> None:
+        device = self.device
+        with naming(self.title):
+            device.write(self.checked(command))
+
+    def confirm_safe(self) -> Evidence:
+        settings = self.settings
+        with naming(self.title):
+            holds = self.device.holds(settings.safe, settings.tolerance)
+            if not (holds or holds is None):
+                raise DeviceError(f"it took {settings.safe_text} but reads back another value")
+        return "read back" if holds else "acknowledged"
+
+
+Outcomes = dict[Drive, Evidence | RigError]
+
+
+def try_to_make_safe(drives: Sequence[Drive], until: float) -> Outcomes:
+    """Each link has a thread of its own, so that none waits for a silent or hung device."""
+    outcomes: Outcomes = {
+        drive: RigError(f"{drive.title}: no answer, since a driver hangs") for drive in drives
+    }
+    links: dict[str, list[Drive]] = {}
+    for drive in drives:
+        links.setdefault(drive.settings.link_name, []).append(drive)
+    if len(drives) == 1:  # A lab's driver may not expect to be called from two threads.
+        _make_link_safe(drives, until, outcomes)
+        return outcomes
+    threads = [
+        threading.Thread(target=_make_link_safe, args=(on_link, until, outcomes), daemon=True)
+        for on_link in links.values()
+    ]
+    for thread in threads:
+        thread.start()
+    round_s = TIMEOUTS_PER_ATTEMPT * sum(drive.settings.timeout_s for drive in drives)
+    for thread in threads:
+        thread.join(until + round_s + HANG_S - time.monotonic())
+    return dict(outcomes)
+
+
+def make_safe(drives: Sequence[Drive], patience_s: float) -> dict[str, Evidence]:
+    """The evidence by actuator; else raises ValveUnknownError."""
+    outcomes = try_to_make_safe(drives, time.monotonic() + patience_s)
+    if unsafe := failures_in(outcomes):
+        lines = (_cannot(drive, error) for drive, error in unsafe.items())
+        raise unknown_state(list(unsafe), "\n".join(lines))
+    return {
+        drive.settings.actuator_name: evidence
+        for drive, evidence in outcomes.items()
+        if not isinstance(evidence, RigError)
+    }
+
+
+def failures_in(outcomes: Outcomes) -> dict[Drive, RigError]:
+    return {drive: each for drive, each in outcomes.items() if isinstance(each, RigError)}
+
+
+def unknown_state(drives: Sequence[Drive], cause: str) -> ValveUnknownError:
+    names = [drive.settings.actuator_name for drive in drives]
+    are_valves = all(drive.settings.is_valve for drive in drives)
+    if names == [VALVE] and are_valves:
+        return ValveUnknownError.because(cause)
+    advice = "CUT THE POWER AND " * (not are_valves) + "CLOSE THE AIR SUPPLY."
+    return ValveUnknownError(f"{cause}\nThe state of {', '.join(names)} is unknown. {advice}")
+
+
+def _cannot(drive: Drive, error: RigError) -> str:
+    if drive.opened is None:
+        return str(error)
+    return f"Cannot {'shut' if drive.settings.is_valve else 'reset'} {error}"
+
+
+def _make_link_safe(drives: Sequence[Drive], until: float, outcomes: Outcomes) -> None:
+    if len(drives) > 1:  # No actuator waits for another's read-back.
+        for drive in drives:
+            with suppress(RigError):
+                drive.write(drive.settings.safe)
+    while True:
+        for drive in drives:
+            try:
+                drive.write(drive.settings.safe)
+                outcomes[drive] = drive.confirm_safe()
+            except RigError as error:
+                outcomes[drive] = error
+        drives = [drive for drive in drives if isinstance(outcomes[drive], DeviceError)]
+        if not drives or time.monotonic() >= until:
+            return
+        time.sleep(RETRY_PAUSE_S)
