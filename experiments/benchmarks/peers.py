@@ -17,7 +17,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.learning.scaling import Scaling
-from airfoil_rl.rig.opening import open_rig
 from airfoil_rl.runtime.clock import WallClock
 from airfoil_rl.runtime.learner import FEED_S
 from airfoil_rl.settings import Config
@@ -44,7 +43,7 @@ class Plant(gymnasium.Env[Floats, Floats]):
 
     def __init__(self, config: Config) -> None:
         self._task, self._channels = config.task, config.channels
-        self._rig = open_rig(config, config.seed)
+        self._rig = config.rig.open(config, config.seed)
         self._observe = Observer(self._task, self._channels)
         self._rest_ticks = config.loop.ticks(config.loop.rest_s)
         ticks = self._rest_ticks + config.loop.ticks(config.loop.episode_s)

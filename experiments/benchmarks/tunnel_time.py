@@ -36,7 +36,7 @@ def ours(config: Config, realtime: bool = False) -> Policies:
         run = RunFolder.create(folder / "run", config, "train")
         learner = partial(SnapshotLearner, config, folder)
         with open_runner(config, run, realtime=realtime, learner=learner) as runner:
-            policy = runner.session.checkpoint(None)
+            policy = runner.checkpoint()
             for episode in count():
                 explored_s = episode * config.loop.episode_s
                 seed = derive_seed(config.seed, episode)
@@ -49,7 +49,7 @@ def ours(config: Config, realtime: bool = False) -> Policies:
                     while (ended or not realtime) and (folder / f"{seconds + 1}.h5").exists():
                         seconds += 1
                         yield load_policy(folder / f"{seconds}.h5").policy
-                policy = runner.session.checkpoint(None)
+                policy = runner.checkpoint()
 
 
 def theirs(peer: str, tuned: bool, config: Config) -> Policies:

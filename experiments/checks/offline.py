@@ -20,7 +20,6 @@ import airfoil_rl
 from airfoil_rl.cli.output import in_words
 from airfoil_rl.gym import AirfoilEnv
 from airfoil_rl.policies.export import export
-from airfoil_rl.task.metrics import Metrics
 
 COMMAND = str(Path(sys.executable).with_name("airfoil-rl"))
 TD3_STEPS = 3000
@@ -92,8 +91,8 @@ def gym(folder: Path, _: argparse.Namespace) -> bool:
             observation, truncated = env.reset(seed=1)[0], False
             while not truncated:
                 action = model.predict(observation, deterministic=True)[0]
-                observation, _, _, truncated, info = env.step(action)
-            metrics = Metrics(**info["metrics"])
+                observation, _, _, truncated, _ = env.step(action)
+            metrics = airfoil_rl.replay(env.run_path)[-1].metrics
             print(f"TD3 {when}: {in_words(metrics)}, reward {metrics.mean_reward:.3f}")
             return metrics.mean_reward
 
