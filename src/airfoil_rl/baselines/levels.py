@@ -5,7 +5,7 @@ from typing import Any
 
 from airfoil_rl.config.section import suggest
 from airfoil_rl.controllers.classical import Levels
-from airfoil_rl.controllers.specs import DrivingSpec, PiSpec, PulsedSpec, SteadySpec
+from airfoil_rl.controllers.specs import OWN_LEVEL, DrivingSpec, PiSpec, PulsedSpec, SteadySpec
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.settings import Config
 from airfoil_rl.task.channels import Actuator
@@ -52,7 +52,8 @@ def _own_levels(spec: SteadySpec, config: Config) -> Levels:
     levels = {each.name: spec.levels[each.name] for each in driven}
     for each in driven:
         check_range(levels[each.name], each, config)
-    return Levels(_commands({}, actuators), _commands(levels, actuators), {"levels": levels})
+    described = {OWN_LEVEL + name: level for name, level in levels.items()}
+    return Levels(_commands({}, actuators), _commands(levels, actuators), described)
 
 
 def check_range(level: float, actuator: Actuator, config: Config) -> None:

@@ -15,6 +15,8 @@ from airfoil_rl.errors import ConfigError
 MAX_SPEC_CHARACTERS = 4096
 MAX_BUDGET_S = 36_000
 DEFAULT_BASELINES = ("off", "steady", "map")
+OWN_LEVEL = "level."
+"""In a description, this comes before the name of an actuator that has a level of its own."""
 _TEXT_KEYS = ("actuators", "signal", "effect")
 # Six digits are enough to give the same whole ticks again.
 _IN_TICKS = ("frequency_hz", "duty", "pulse_s", "gap_s")
@@ -169,11 +171,10 @@ def spec_text(described: Mapping[str, Any]) -> str:
     if described["kind"] == "waveform":
         return f"waveform:{described['source']}"
     pairs = [
-        f"{key}={value:{_FORMATS.get(key, '.15g')}}"
+        f"{key.removeprefix(OWN_LEVEL)}={value:{_FORMATS.get(key, '.15g')}}"
         for key, value in described.items()
-        if key not in ("kind", "levels") and (key, value) != ("low_volts", 0)
+        if key != "kind" and (key, value) != ("low_volts", 0)
     ]
-    pairs += [f"{name}={level:.15g}" for name, level in dict(described.get("levels", {})).items()]
     return f"{described['kind']}:{','.join(pairs)}".removesuffix(":")
 
 
