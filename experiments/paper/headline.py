@@ -7,6 +7,7 @@ import numpy as np
 from findings import METHODS
 from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator
+from quantities import cp_and_volts
 
 from airfoil_rl.analysis.figures import (
     COLOURS,
@@ -20,6 +21,7 @@ from airfoil_rl.analysis.figures import (
 from airfoil_rl.analysis.traces import episode_time_s
 from airfoil_rl.reports.chart import label_axis
 from airfoil_rl.reports.learning import learning_curve
+from airfoil_rl.reports.measures import ATTACHED, COMMAND
 from airfoil_rl.reports.report import compare
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, GOOD_COMMAND_FRACTION
@@ -27,8 +29,8 @@ from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, GOOD_COMMAND_FRACTIO
 STUDY = "commands Ca 0.010"
 METHOD_COLOURS = {"paper": COLOURS[1], "ours": COLOURS[0]}
 GOOD_SPANS = {
-    "attached_fraction": (GOOD_ATTACHED_FRACTION, 1),
-    "command_fraction": (0, GOOD_COMMAND_FRACTION),
+    ATTACHED: (GOOD_ATTACHED_FRACTION, 1),
+    COMMAND: (0, GOOD_COMMAND_FRACTION),
 }
 VIEW_S = (-0.4, 1.2)
 
@@ -59,22 +61,20 @@ def _draw_learning(panels: Sequence[Axes], run: Path, method: str) -> None:
     time_s = np.array([point["tunnel_s"] for point in curve])
     tests = np.array([point["kind"] == "test" for point in curve])
     for axes, measure in zip(panels, GOOD_SPANS, strict=True):
-        values = np.array([point[measure] for point in curve])
+        values = np.array([point[measure.name] for point in curve])
         axes.plot(time_s[~tests], values[~tests], ".", color=colour, alpha=0.25, markersize=3.5)
         axes.plot(time_s[tests], values[tests], "o-", color=colour, ms=3.5, label=METHODS[method])
 
 
 def _draw_policy(cp_axes: Axes, volts_axes: Axes, run: Path) -> None:
     episode = next(each for each in RunFolder(run).episodes() if each.metadata.kind == "evaluate")
-    time_s, reward = episode_time_s(episode), episode.metadata.config.reward
-    cp, colour = (
-        episode.rows["cp"][:, episode.metadata.taps.index(reward.tap)],
-        METHOD_COLOURS["ours"],
-    )
+    time_s, reward = episode_time_s(episode), episode.metadata.setup.task.reward
+    cp, volts = cp_and_volts(episode.rows, episode.metadata.setup)
+    colour = METHOD_COLOURS["ours"]
     cp_axes.plot(time_s, cp, color=colour, linewidth=1.1)
     cp_axes.axhline(reward.threshold_cp, color=INK, ls="--", lw=0.8, label="attached above this")
     cp_axes.set(title="Our first seed's policy, switched on", ylabel=f"Cp at x/c {reward.tap:g}")
-    volts_axes.step(time_s, episode.rows["volts"], where="post", color=colour, linewidth=0.9)
+    volts_axes.step(time_s, volts, where="post", color=colour, linewidth=0.9)
     volts_axes.set(xlim=VIEW_S, xlabel="Time (s)", ylabel="Command (V)")
     for axes in (cp_axes, volts_axes):
         axes.axvspan(VIEW_S[0], 0, color=MUTED, alpha=0.12, linewidth=0)

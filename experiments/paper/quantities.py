@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from airfoil_rl.analysis.spectra import amplitude_spectrum, f_plus
-from airfoil_rl.settings import SETTLING_S
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.settings import SETTLING_S
+from airfoil_rl.task.setup import Setup
 
 AS_TRAINED = "as trained"
 NEARLY_SHUT = 0.1
@@ -56,11 +58,16 @@ QUANTITIES = {
 }
 
 
+def cp_and_volts(rows: Rows, setup: Setup) -> tuple[Floats, Floats]:
+    """At the scored tap, and of the paper's one valve."""
+    return rows["signal"][:, setup.scored_column], rows["command"][:, 0]
+
+
 def step_values(episode: Episode) -> Values:
     """Of steady blowing that follows a long rest."""
-    config = episode.metadata.config
-    cp = episode.rows["cp"][:, episode.metadata.taps.index(config.reward.tap)]
-    settling, step = config.loop.ticks(STEP_SETTLING_S), episode.lead_in_ticks
+    setup = episode.metadata.setup
+    cp, _ = cp_and_volts(episode.rows, setup)
+    settling, step = setup.ticks(STEP_SETTLING_S), episode.lead_in_ticks
     return {"cp_before": cp[settling:step].mean(), "cp_after": cp[step + settling :].mean()}
 
 
@@ -82,11 +89,11 @@ def run_values(run: Path) -> dict[str, Values]:
 
 
 def policy_values(episodes: list[Episode]) -> Values:
-    metadata, config = episodes[0].metadata, episodes[0].metadata.config
-    rows = np.concatenate([each.active[config.loop.ticks(SETTLING_S) :] for each in episodes])
-    volts, cp = rows["volts"], rows["cp"][:, metadata.taps.index(config.reward.tap)]
+    metadata, setup = episodes[0].metadata, episodes[0].metadata.setup
+    rows = np.concatenate([each.active[setup.ticks(SETTLING_S) :] for each in episodes])
+    cp, volts = cp_and_volts(rows, setup)
     metrics = pooled_metrics(episodes)
-    peak = amplitude_spectrum(volts, config.loop.rate_hz, SEGMENT_S).peak
+    peak = amplitude_spectrum(volts, setup.rate_hz, SEGMENT_S).peak
     peak_hz, peak_share = math.nan, 0.0
     if peak and peak.amplitude >= SMALLEST_PEAK_VOLTS:
         peak_hz, peak_share = peak.frequency_hz, peak.power_share
@@ -98,7 +105,7 @@ def policy_values(episodes: list[Episode]) -> Values:
         "mean_volts": volts.mean(),
         "low_volts": np.percentile(volts, 5),
         "high_volts": np.percentile(volts, 95),
-        "f_plus": f_plus(peak_hz, config.wing.chord_m, metadata.flow.speed_mps),
+        "f_plus": f_plus(peak_hz, setup.wing.chord_m, metadata.flow.speed_mps),
         "peak_share": peak_share,
         "low_cp": np.percentile(cp, 5),
         "cp_deviation": cp.std(),

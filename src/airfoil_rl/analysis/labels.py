@@ -39,10 +39,20 @@ def quantity(value: float, unit: str) -> str:
     return f"{value:.4g}" if unit == "1" else f"{value:.4g} {unit}"
 
 
+def rest_label(channels: Channels) -> str:
+    """Such as "valve shut"."""
+    plural = "s" * (len(channels.actuators) > 1)
+    return f"valve{plural} shut" if has_only_valves(channels) else f"actuator{plural} safe"
+
+
+def has_only_valves(channels: Channels) -> bool:
+    return all(each.is_valve for each in channels.actuators)
+
+
 def safe_state(channels: Channels) -> str:
     """Such as "the valve is shut"."""
     first, *others = channels.actuators
-    if all(each.is_valve for each in channels.actuators):
+    if has_only_valves(channels):
         return "the valves are shut" if others else "the valve is shut"
     if others:
         return "the actuators are at their safe values"

@@ -29,7 +29,7 @@ def evaluate(
     settings = read_policy_config(run_or_policy, config, sets, to_stderr=as_json)
 
     from airfoil_rl.cli.operator import terminal_operator
-    from airfoil_rl.cli.output import print_json, print_table
+    from airfoil_rl.cli.output import COLUMNS, print_json, print_table
     from airfoil_rl.policies import evaluate as workflow
 
     results = workflow.evaluate(
@@ -46,5 +46,5 @@ def evaluate(
     if as_json:
         print_json(records)
     else:
-        print_table(records)
+        print_table(records, COLUMNS, settings.setup)
         typer.echo(f"Next: {command_line('report', results[0].run)}")

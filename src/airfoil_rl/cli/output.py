@@ -90,6 +90,8 @@ def _with_channels(
     widened: dict[str, tuple[str, str]] = {}
     for key, column in columns.items():
         widened |= means | {key: column} | shares if key == "command_fraction" else {key: column}
+    if signals and "error_p95" in widened:
+        widened["error_p95"] = widened["error_p95"][0], "#.3g"
     return flat, widened
 
 
@@ -143,7 +145,8 @@ def in_words(metrics: Metrics, setup: Setup | None = None, *, judge: bool = True
     elif len(shares) > 1:
         words += f" ({', '.join(map(' '.join, shares.items()))})"
     if metrics.error_p95 is not None:
-        words += f", error p95 {metrics.error_p95:.3f}"
+        digits = "#.3g" if metrics.attached_fraction is None else ".3f"
+        words += f", error p95 {metrics.error_p95:{digits}}"
     elif judge and metrics.good:
         words += ", a good policy"
     words += f", {valid}" if words.endswith(")") else f" ({valid})"

@@ -38,22 +38,27 @@ def run(
     else:
         settings = read_policy_config(wanted, config, sets)
 
+    from airfoil_rl.analysis.labels import safe_state
     from airfoil_rl.cli.operator import terminal_operator
     from airfoil_rl.cli.output import minutes
+    from airfoil_rl.cli.views import view_for
     from airfoil_rl.workflows.hold import hold
 
+    view = view_for()
     result = hold(
         wanted,
         settings,
         duration_s=duration,
         file_s=file_length,
         out=out,
-        operator=terminal_operator(web=web, bind=bind, port=port),
+        operator=terminal_operator(view, web=web, bind=bind, port=port),
     )
+    assert view.status
+    safe = safe_state(view.status.setup.channels)
     flow = "simulated flow" if result.simulated else "flow"
     typer.echo(
         f"{result.stop_reason or 'Done'} after {minutes(result.flow_s)} min of {flow}, "
-        f"with {result.missed_deadlines} missed deadlines. The valve is shut."
+        f"with {result.missed_deadlines} missed deadlines. {safe[0].upper()}{safe[1:]}."
     )
     if result.files:
         typer.echo(f"Next: {command_line('report', result.run)}")

@@ -1,8 +1,8 @@
-"""A figure of the report with its data, and how each measure is shown."""
+"""A figure of the report with its data, and the labels of its axes and series."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,6 +10,7 @@ from matplotlib.ticker import PercentFormatter
 
 from airfoil_rl.analysis.figures import COLOURS, can_draw
 from airfoil_rl.reports.comparison import POLICY, Result, shortened
+from airfoil_rl.reports.measures import C_MU, ERROR, RESCORED_REWARD, Measure
 
 MOST_GROUPS_DRAWN = len(COLOURS)
 
@@ -24,35 +25,23 @@ class Chart:
     """What it draws. Each has the key `simulated`."""
 
 
-class Display(NamedTuple):
-    heading: str
-    format: str
+def chart_name(stem: str, index: int) -> str:
+    """Each objective gets a chart of its own: learning, learning-2 and so on."""
+    return f"{stem}-{index + 1}" if index else stem
 
 
-DISPLAYS = {
-    "attached_fraction": Display("Attached", ".1%"),
-    "command_fraction": Display("Command", ".1%"),
-    "air_fraction": Display("Air", ".1%"),
-    "c_mu": Display("Cμ", ".2%"),
-    "mean_cp": Display("Mean Cp", ".3f"),
-    "error_p95": Display("Error p95", ".3f"),
-    "rescored_reward": Display("Re-scored reward", ".3f"),
-    "valid_fraction": Display("Valid ticks", ".1%"),
-}
-
-
-def label_axis(axes: Axes, which: str, measure: str) -> None:
+def label_axis(axes: Axes, which: str, measure: Measure) -> None:
     """Call it after plotting. An interval may run off the axis where no value could lie."""
     axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_label_text(DISPLAYS[measure].heading)
-    if DISPLAYS[measure].format.endswith("%"):
+    axis.set_label_text(measure.axis_label)
+    if measure.format.endswith("%"):
         axis.set_major_formatter(PercentFormatter(1))
     low, high = axes.get_xlim() if which == "x" else axes.get_ylim()
-    if measure.endswith("_fraction"):
+    if measure.name.endswith("_fraction"):
         low, high = -0.04, 1.04
-    elif measure == "rescored_reward":
+    elif measure == RESCORED_REWARD:
         low, high = max(low, -0.15), min(high, 1.04)
-    elif measure != "mean_cp":
+    elif measure in (C_MU, ERROR):
         low, high = -0.04 * high, 1.06 * high
     axes.set(**{f"{which}lim": (low, high)})
 

@@ -1,28 +1,30 @@
 """Decides what belongs together: runs into groups of seeds, and their episodes into results."""
 
+import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from airfoil_rl.analysis.figures import COLOURS, can_draw
 from airfoil_rl.analysis.statistics import Estimate, estimate
+from airfoil_rl.reports.measures import ERROR, Measure, Objective
 from airfoil_rl.reports.run_summary import (
     BASELINE_KINDS,
     CHOOSING_KINDS,
     LEARNING_KINDS,
-    MEASURES,
     RESULT_KINDS,
     Pool,
     RunSummary,
     Trial,
 )
-from airfoil_rl.reports.settings import in_words, settings
-from airfoil_rl.settings import Config
+from airfoil_rl.reports.settings import in_words, logged_settings
+from airfoil_rl.storage.episode import EpisodeMetadata
 from airfoil_rl.task.flow import Flow
+from airfoil_rl.task.setup import Setup
 
 POLICY = "learned policy"
 _OF_THE_RIG = ("rig.", "wing.", "limits.max_volts")
@@ -41,8 +43,12 @@ class Group:
     runs: list[RunSummary] = field(default_factory=list)
 
     @property
-    def config(self) -> Config:
-        return self.runs[0].config
+    def own(self) -> EpisodeMetadata:
+        return self.runs[0].own
+
+    @property
+    def setup(self) -> Setup:
+        return self.own.setup
 
     @property
     def key(self) -> str:
@@ -84,8 +90,16 @@ class Result:
         return self.trial.flow
 
     @property
+    def setup(self) -> Setup:
+        return self.trial.metadata.setup
+
+    @cached_property
+    def objective(self) -> Objective:
+        return Objective.of(self.setup)
+
+    @property
     def simulated(self) -> bool:
-        return self.trial.config.rig.simulated
+        return self.setup.simulated
 
     @property
     def learned(self) -> bool:
@@ -98,24 +112,25 @@ class Result:
     @cached_property
     def estimates(self) -> dict[str, Estimate | None]:
         seeds = [pool.measures for pool in self.pools.values()]
-        return {name: estimate(seed[name] for seed in seeds) for name in MEASURES}
+        return {name: estimate(seed.get(name) for seed in seeds) for name in seeds[0]}
 
     @cached_property
     def problem(self) -> str | None:
         """Why it shows nothing about its controller, if that holds for any of its seeds."""
         return next(filter(None, (pool.metrics.problem for pool in self.pools.values())), None)
 
-    def mean(self, measure: str) -> float:
-        return known.mean if (known := self.estimates[measure]) else float("nan")
+    def mean(self, measure: Measure) -> float:
+        return known.mean if (known := self.estimates[measure.name]) else math.nan
 
     @property
     def shortfall(self) -> float:
-        """Lower is better: the error if there is a target Cp, else the reward forgone."""
-        tracks = self.estimates["error_p95"] is not None
-        return self.mean("error_p95") if tracks else 1 - self.mean("rescored_reward")
+        """Lower is better: the error if there is a target Cp, else minus the reward."""
+        tracks = self.objective.is_attachment and self.estimates[ERROR.name]
+        shortfall = self.mean(ERROR) if tracks else -self.mean(self.objective.reward)
+        return math.inf if math.isnan(shortfall) else shortfall
 
     def record(self) -> dict[str, Any]:
-        seeds = [pool.metrics for pool in self.pools.values()]
+        good = [bool(pool.metrics.good) for pool in self.pools.values()]
         return {
             "group": self.group.key,
             "runs": self.group.name,
@@ -126,9 +141,10 @@ class Result:
             **self.flow.model_dump(),
             "episode_kinds": " ".join(self.kinds),
             "episodes": sum(len(pool.entries) for pool in self.pools.values()),
-            "seeds": len(seeds),
-            "good_seeds": sum(seed.good for seed in seeds),
+            "seeds": len(good),
+            "good_seeds": sum(good) if self.objective.is_attachment else None,
             "problem": self.problem,
+            "task": self.objective.words,
             **estimate_columns(self.estimates),
         }
 
@@ -143,11 +159,9 @@ class Comparison:
         self.rigs: list[dict[str, str]] = []
         """The settings of each distinct rig; results number them from 1."""
         for group in self.groups:
-            self.rig_number(group.config)
+            self.rig_number(group.own)
         self.results = [result for group in self.groups for result in self._results(group)]
-        self.simulated = {
-            entry.metadata.config.rig.simulated for run in runs for entry in run.entries
-        }
+        self.simulated = {entry.metadata.setup.simulated for run in runs for entry in run.entries}
 
     @property
     def left_out(self) -> list[str]:
@@ -156,8 +170,9 @@ class Comparison:
         ]
         return [problem for run in self.runs for problem in run.damage] + empty
 
-    def rig_number(self, config: Config) -> int:
-        rig = {key: value for key, value in settings(config).items() if key.startswith(_OF_THE_RIG)}
+    def rig_number(self, metadata: EpisodeMetadata) -> int:
+        settings = logged_settings(metadata)
+        rig = {key: value for key, value in settings.items() if key.startswith(_OF_THE_RIG)}
         if rig not in self.rigs:
             self.rigs.append(rig)
         return self.rigs.index(rig) + 1
@@ -172,14 +187,14 @@ class Comparison:
 
     def at_home(self, result: Result) -> bool:
         """Whether it is from the rig, condition and settings that its run was made for."""
-        config = result.group.config
-        same_rig = result.rig == self.rig_number(config)
-        return same_rig and not result.changes and result.flow in config.training_flows
+        run = result.group.runs[0]
+        same_rig = result.rig == self.rig_number(run.own)
+        return same_rig and not result.changes and result.flow in run.own_flows
 
     def _results(self, group: Group) -> list[Result]:
         results: dict[tuple[object, ...], Result] = {}
         for run in group.runs:
-            own = settings(run.config)
+            own = logged_settings(run.own)
             # Episodes that chose come last, so that they only fill in where no fresh ones exist.
             for trial in sorted(run.pools, key=lambda trial: trial.kind in CHOOSING_KINDS):
                 pool = run.pools[trial]
@@ -188,11 +203,11 @@ class Comparison:
                 changes = in_words(
                     {
                         key: value
-                        for key, value in settings(trial.config).items()
+                        for key, value in logged_settings(trial.metadata).items()
                         if value != own.get(key) and not key.startswith(_OF_THE_RIG + _OF_LEARNING)
                     }
                 )
-                rig = self.rig_number(trial.config)
+                rig = self.rig_number(trial.metadata)
                 exactly = trial.controller_json if trial.kind in BASELINE_KINDS else ""
                 result = results.setdefault(
                     (controller, exactly, rig, changes, trial.flow),
@@ -217,6 +232,13 @@ class Comparison:
         )
 
 
+def by_objective(results: Iterable[Result]) -> dict[Objective, list[Result]]:
+    comparable = defaultdict(list)
+    for result in results:
+        comparable[result.objective].append(result)
+    return comparable
+
+
 def _is_bring_up(run: RunSummary) -> bool:
     return all(entry.metadata.kind not in LEARNING_KINDS + RESULT_KINDS for entry in run.entries)
 
@@ -225,9 +247,9 @@ def _grouped(runs: Sequence[RunSummary]) -> list[Group]:
     groups: list[Group] = []
     alike: dict[tuple[object, ...], list[Group]] = defaultdict(list)
     for run in runs:
-        peers = alike[run.entries[0].metadata.kind, *settings(run.config).items()]
+        peers = alike[run.entries[0].metadata.kind, *logged_settings(run.own).items()]
         # The same seed again is no new sample: it is a copy, or differs in a way not on record.
-        lacking = (g for g in peers if all(r.config.seed != run.config.seed for r in g.runs))
+        lacking = (g for g in peers if all(r.seed != run.seed for r in g.runs))
         if (group := next(lacking, None)) is None:
             group = Group(len(groups))
             groups.append(group)
@@ -240,21 +262,26 @@ def _controller_name(trial: Trial, run: RunSummary, group: Group) -> str | None:
     """None for the tests of weights that were not chosen: those make the learning curve."""
     parameters = trial.controller
     kind = str(parameters.pop("kind", "unknown"))
-    if kind == "pulsed":
-        wave = f"{parameters.pop('frequency_hz'):.3g} Hz, {parameters.pop('duty'):.0%}"
-        levels = "–".join(f"{volts:g}" for volts in sorted(parameters.values()))
-        return f"pulsed {wave}, {levels} V"
     if kind != "policy":
-        scalars = {k: v for k, v in parameters.items() if isinstance(v, int | float | str)}
-        return f"{kind} {in_words(scalars)}".strip()
+        return _baseline_name(kind, parameters)
     if parameters.get("version") == run.main_version:
         name = POLICY
     elif trial.kind == "test":
         return None
     else:
-        whose = f" of seed {run.config.seed}" if len(group.runs) > 1 else ""
+        whose = f" of seed {run.seed}" if len(group.runs) > 1 else ""
         name = f"policy version {parameters.get('version')}{whose}"
     return f"{name}, held" if trial.kind == "run" else name
+
+
+def _baseline_name(kind: str, parameters: dict[str, Any]) -> str:
+    words = []
+    if kind == "pulsed":
+        words.append(f"{parameters.pop('frequency_hz'):.3g} Hz, {parameters.pop('duty'):.0%}")
+        if volts := [parameters.pop(key) for key in ("low_volts", "volts") if key in parameters]:
+            words.append("–".join(f"{each:g}" for each in sorted(volts)) + " V")
+    scalars = {k: v for k, v in parameters.items() if isinstance(v, int | float | str)}
+    return f"{kind} {', '.join(filter(None, [*words, in_words(scalars)]))}".strip()
 
 
 def shortened(text: str) -> str:

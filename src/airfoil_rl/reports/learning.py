@@ -8,25 +8,38 @@ import numpy as np
 
 from airfoil_rl.analysis.figures import add_legend, new_figure
 from airfoil_rl.analysis.statistics import estimate
-from airfoil_rl.reports.chart import MOST_GROUPS_DRAWN, Chart, label_axis
+from airfoil_rl.reports.chart import MOST_GROUPS_DRAWN, Chart, chart_name, label_axis
 from airfoil_rl.reports.comparison import Comparison, Group, estimate_columns
-from airfoil_rl.reports.run_summary import LEARNING_KINDS, MEASURES, Entry
+from airfoil_rl.reports.measures import COMMAND, ERROR, Measure, Objective
+from airfoil_rl.reports.run_summary import LEARNING_KINDS, Entry
 
 _DASHES = ("-", "--", ":", "-.")
 
+Curves = dict[Group, list[dict[str, Any]]]
+
 
 def learning_charts(comparison: Comparison) -> Iterator[Chart]:
-    curves = {group: points for group in comparison.groups if (points := learning_curve(group))}
-    if not curves:
-        return
+    comparable: dict[Objective, Curves] = defaultdict(dict)
+    for group in comparison.groups:
+        if points := learning_curve(group):
+            comparable[Objective.of(group.setup)][group] = points
+    for index, (objective, curves) in enumerate(comparable.items()):
+        yield _learning_chart(chart_name("learning", index), comparison, objective, curves)
+
+
+def _learning_chart(
+    name: str, comparison: Comparison, objective: Objective, curves: Curves
+) -> Chart:
     records = [point for points in curves.values() for point in points]
-    measures = ["rescored_reward", "attached_fraction", "command_fraction"]
-    if any(point["error_p95"] is not None for point in records):
-        measures.append("error_p95")
-    figure = new_figure("Learning", 3, (point["simulated"] for point in records))
-    panels = figure.subplots(1, len(measures), sharex=True)
+    measures = [objective.reward, *objective.drawn_outcomes, COMMAND]
+    if any(point[ERROR.name] is not None for point in records):
+        measures.append(ERROR)
+    rows = 1 if len(measures) <= 4 else 2
+    figure = new_figure("Learning", 1 + 2 * rows, (point["simulated"] for point in records))
+    columns = -(-len(measures) // rows)
+    panels = [figure.add_subplot(rows, columns, at + 1) for at in range(len(measures))]
     for group, points in list(curves.items())[:MOST_GROUPS_DRAWN]:
-        label = comparison.marked(group.label, group.config.rig.simulated)
+        label = comparison.marked(group.label, group.setup.simulated)
         exploring = [point for point in points if point["kind"] != "test"]
         tests = defaultdict(list)
         for point in points:
@@ -58,7 +71,7 @@ def learning_charts(comparison: Comparison) -> Iterator[Chart]:
         "Lines are noise-free tests, with a band for the 95% interval over seeds; dots are "
         "exploring episodes. Tunnel time counts exploring, tests and rests."
     )
-    yield Chart("learning", caption, figure, records)
+    return Chart(name, caption, figure, records)
 
 
 def learning_curve(group: Group) -> list[dict[str, Any]]:
@@ -81,20 +94,23 @@ def learning_curve(group: Group) -> list[dict[str, Any]]:
         {
             "group": group.key,
             "runs": group.name,
-            "simulated": group.config.rig.simulated,
+            "simulated": group.setup.simulated,
             "kind": kind,
             "condition": str(flow),
             "exploring_episodes": explored,
             "tunnel_s": sum(tunnel_s for tunnel_s, _ in seeds) / len(seeds),
             "seeds": len(seeds),
             **estimate_columns(
-                {name: estimate(entry.measures[name] for _, entry in seeds) for name in MEASURES}
+                {
+                    name: estimate(entry.measures.get(name) for _, entry in seeds)
+                    for name in seeds[0][1].measures
+                }
             ),
         }
         for (explored, kind, flow, _), seeds in sorted(steps.items(), key=lambda step: step[0][0])
     ]
 
 
-def _columns(points: list[dict[str, Any]], measure: str) -> Any:
-    keys = "tunnel_s", measure, f"{measure}_ci95"
-    return np.array([[point[key] for point in points] for key in keys], dtype=float)
+def _columns(points: list[dict[str, Any]], measure: Measure) -> Any:
+    keys = "tunnel_s", measure.name, f"{measure.name}_ci95"
+    return np.array([[point.get(key) for point in points] for key in keys], dtype=float)

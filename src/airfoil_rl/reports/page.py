@@ -10,13 +10,14 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from airfoil_rl.analysis.figures import house_style, origin
+from airfoil_rl.analysis.figures import drawn_channels, house_style, origin
 from airfoil_rl.reports import performance, signals
-from airfoil_rl.reports.chart import DISPLAYS, MOST_GROUPS_DRAWN, Chart
-from airfoil_rl.reports.comparison import Comparison, Group
+from airfoil_rl.reports.chart import MOST_GROUPS_DRAWN, Chart
+from airfoil_rl.reports.comparison import Comparison, Group, Result, by_objective
 from airfoil_rl.reports.learning import learning_charts
+from airfoil_rl.reports.measures import MEAN_REWARD, RESCORED_REWARD, Objective, actuator_shares
 from airfoil_rl.reports.run_summary import COMMON_AIR_PENALTY, LEARNING_KINDS, RESULT_KINDS
-from airfoil_rl.reports.settings import differences, in_words, settings
+from airfoil_rl.reports.settings import differences, in_words, logged_settings
 from airfoil_rl.reports.timing import timing_charts
 from airfoil_rl.storage.provenance import code_version
 from airfoil_rl.storage.tables import write_csv
@@ -29,7 +30,7 @@ SCORED_KINDS = (*LEARNING_KINDS, *RESULT_KINDS)
 def write_page(comparison: Comparison, folder: Path) -> None:
     examples = list(signals.examples(comparison))
     charts = {
-        "air": performance.air_charts(comparison),
+        "performance": performance.performance_charts(comparison),
         "maps": performance.map_charts(comparison),
         "learning": learning_charts(comparison),
         "traces": signals.trace_charts(examples),
@@ -45,7 +46,10 @@ def write_page(comparison: Comparison, folder: Path) -> None:
         if records:
             write_csv(folder / f"{name}.csv", records)
 
-    groups, foremost = comparison.groups, list(_foremost(comparison))
+    groups = comparison.groups
+    distinct = differences([logged_settings(group.own) for group in groups])
+    tasks = [group.setup.task for group in groups]
+    criteria = {(t.reward.scored_tap, t.threshold_cp) for t in tasks if t.threshold_cp is not None}
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
@@ -54,16 +58,9 @@ def write_page(comparison: Comparison, folder: Path) -> None:
         comparison=comparison,
         origin=origin(comparison.simulated),
         figures={name: list(_saved(each, folder)) for name, each in charts.items()},
-        groups=list(map(_overview, groups, differences([settings(g.config) for g in groups]))),
+        groups=list(map(_overview, groups, distinct)),
         rigs=list(map(in_words, differences(comparison.rigs))),
-        results=results,
-        foremost=[record for record, ahead in zip(results, foremost, strict=True) if ahead],
-        others=[record for record, ahead in zip(results, foremost, strict=True) if not ahead],
-        displays={
-            name: display
-            for name, display in DISPLAYS.items()
-            if any(result[name] is not None for result in results)
-        },
+        tables=[_table(*each) for each in by_objective(comparison.results).items()],
         notes=notes,
         incomplete=[
             (run, entry) for run in comparison.runs for entry in run.entries if not entry.complete
@@ -74,8 +71,7 @@ def write_page(comparison: Comparison, folder: Path) -> None:
             for entry in run.entries
             if entry.complete and not entry.counts and entry.metadata.kind in SCORED_KINDS
         ],
-        one_criterion=len({(g.config.reward.tap, g.config.reward.threshold_cp) for g in groups})
-        < 2,
+        one_criterion=len(criteria) < 2,
         air_penalty=COMMON_AIR_PENALTY,
         most_groups=MOST_GROUPS_DRAWN,
         most_examples=signals.MOST_EXAMPLES,
@@ -101,20 +97,42 @@ def _saved(charts: Iterable[Chart], folder: Path) -> Iterator[dict[str, str]]:
         }
 
 
-def _foremost(comparison: Comparison) -> Iterator[bool]:
-    """For each result, whether it is a policy or the best of its kind of baseline."""
+def _table(objective: Objective, results: list[Result]) -> dict[str, Any]:
+    """Policies and the best of each kind of baseline are `foremost`; the others are folded away."""
+    foremost: list[dict[str, Any]] = []
+    others: list[dict[str, Any]] = []
     seen = set()
-    for result in comparison.results:
+    for result in results:
         family = result.group, result.rig, result.flow, result.trial.controller.get("kind")
-        yield result.learned or family not in seen
+        (foremost if result.learned or family not in seen else others).append(result.record())
         seen.add(family)
+    shares = dict.fromkeys(s for each in results for s in actuator_shares(each.setup.channels))
+    rewards = {each.setup.task.reward.model_dump_json() for each in results}
+    return {
+        "objective": objective,
+        "foremost": foremost,
+        "others": others,
+        "measures": [
+            measure
+            for measure in objective.measures(list(shares))
+            if any(result.estimates.get(measure.name) for result in results)
+        ],
+        "has_shares": bool(shares),
+        "rescored": objective.reward == RESCORED_REWARD,
+        "rewards_differ": objective.reward == MEAN_REWARD and len(rewards) > 1,
+    }
 
 
 def _overview(group: Group, distinct: dict[str, str]) -> dict[str, Any]:
     entries = [entry for run in group.runs for entry in run.entries]
+    real, drawn = (
+        [each.name for each in channels.signals] + [each.name for each in channels.actuators]
+        for channels in (group.setup.channels, drawn_channels(group.setup.channels))
+    )
     return {
+        "aliases": [f"{b} is {a}" for a, b in zip(real, drawn, strict=True) if a != b],
         "group": group,
-        "origin": origin(entry.metadata.config.rig.simulated for entry in entries),
+        "origin": origin(entry.metadata.setup.simulated for entry in entries),
         "distinct": in_words({k: v for k, v in distinct.items() if not k.startswith("rig.")}),
         "kinds": Counter(entry.metadata.kind for entry in entries),
         "entries": entries,
@@ -122,25 +140,27 @@ def _overview(group: Group, distinct: dict[str, str]) -> dict[str, Any]:
 
 
 def _episodes(comparison: Comparison) -> Iterator[dict[str, Any]]:
+    # The first row sets the columns, so it must have those of every task.
+    blank = {name: None for run in comparison.runs for e in run.entries for name in e.measures}
     for group in comparison.groups:
         for run in group.runs:
             for entry in run.entries:
-                label = entry.metadata
+                metadata = entry.metadata
                 yield {
                     "group": group.key,
                     "run": run.name,
-                    "seed": label.config.seed,
-                    "episode": label.number,
-                    "kind": label.kind,
-                    "controller": in_words(label.controller),
-                    "simulated": label.config.rig.simulated,
+                    "seed": metadata.setup.seed,
+                    "episode": metadata.number,
+                    "kind": metadata.kind,
+                    "controller": in_words(metadata.controller),
+                    "simulated": metadata.setup.simulated,
                     "complete": entry.complete,
                     "stop_reason": entry.stop_reason,
                     "problem": entry.problem,
-                    "started_at": label.started_at,
-                    **label.flow.model_dump(),
+                    "started_at": metadata.started_at,
+                    **metadata.flow.model_dump(),
                     "tunnel_s": entry.tunnel_s,
-                    **entry.measures,
+                    **blank | entry.measures,
                     "ticks": entry.ticks,
                     "missed_deadlines": entry.missed_deadlines,
                     "invalid_ticks": entry.invalid_ticks,

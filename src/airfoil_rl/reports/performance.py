@@ -1,4 +1,4 @@
-"""Results side by side: against the air that they use, over pulse trains and over conditions."""
+"""Results side by side: against their command, over pulse trains and over conditions."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -11,28 +11,43 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
 
 from airfoil_rl.analysis.figures import COLOURS, GOOD, INK, add_legend, can_draw, new_figure
+from airfoil_rl.analysis.labels import has_only_valves
 from airfoil_rl.reports.chart import (
-    DISPLAYS,
     MOST_GROUPS_DRAWN,
     Chart,
+    chart_name,
     label_axis,
     series_label,
 )
-from airfoil_rl.reports.comparison import Comparison, Group, Result
+from airfoil_rl.reports.comparison import Comparison, Group, Result, by_objective
+from airfoil_rl.reports.measures import (
+    ATTACHED,
+    C_MU,
+    COMMAND,
+    ERROR,
+    MEAN_CP,
+    RESCORED_REWARD,
+    Measure,
+)
 from airfoil_rl.task.metrics import GOOD_ATTACHED_FRACTION, GOOD_COMMAND_FRACTION
 
 _BASELINE_MARKERS = {"off": "X", "steady": "s", "pulsed": "o", "pi": "^", "threshold": "v"}
-_MOST_CONDITIONS_AGAINST_AIR = 4
+_MOST_PERFORMANCE_ROWS = 4
 _MOST_MAPS = 4
 _CELL_REACH = 0.05
 _MOST_NUMBERED_CELLS = 120
 _MOST_CONDITION_LABELS = 30
 
 
-def air_charts(comparison: Comparison) -> Iterator[Chart]:
-    """A row for each rig and condition at which something was trained or has a baseline."""
+def performance_charts(comparison: Comparison) -> Iterator[Chart]:
     # The others would sit in the corner marked "good policy".
-    telling = [result for result in comparison.results if not result.problem]
+    telling = by_objective(result for result in comparison.results if not result.problem)
+    for index, results in enumerate(telling.values()):
+        yield _performance_chart(chart_name("performance", index), comparison, results)
+
+
+def _performance_chart(name: str, comparison: Comparison, telling: list[Result]) -> Chart:
+    """A row for each rig and condition at which something was trained or has a baseline."""
     rows: dict[tuple[Any, ...], list[Result]] = {
         (result.rig, result.flow): []
         for result in telling
@@ -40,36 +55,53 @@ def air_charts(comparison: Comparison) -> Iterator[Chart]:
     } or {(result.rig, result.flow): [] for result in telling}
     for result in telling:
         rows.get((result.rig, result.flow), []).append(result)
-    shown = sorted(rows.values(), key=len, reverse=True)[:_MOST_CONDITIONS_AGAINST_AIR]
-    if not shown:
-        return
+    shown = sorted(rows.values(), key=len, reverse=True)[:_MOST_PERFORMANCE_ROWS]
+    objective = telling[0].objective
+    cost = "air" if all(has_only_valves(each.setup.channels) for each in telling) else "command"
     figure = new_figure(
-        "Performance against air", 3.2 * len(shown), (row[0].simulated for row in shown)
+        f"Performance against {cost}", 3.2 * len(shown), (row[0].simulated for row in shown)
     )
-    grid = figure.subplots(len(shown), 2, squeeze=False)
-    for (left, right), results in zip(grid, shown, strict=True):
-        left.set_title(comparison.condition(results[0]))
-        good_height = 1 - GOOD_ATTACHED_FRACTION
-        corner = (0, GOOD_ATTACHED_FRACTION)
-        style: dict[str, Any] = {"color": GOOD, "alpha": 0.2, "lw": 0, "label": "good policy"}
-        left.add_patch(Rectangle(corner, GOOD_COMMAND_FRACTION, good_height, **style))
-        air = "c_mu" if all(each.estimates["c_mu"] for each in results) else "command_fraction"
-        _scatter(left, comparison, results, "command_fraction", "attached_fraction")
-        threshold_cp = results[0].trial.config.reward.threshold_cp
-        right.axhline(threshold_cp, color=INK, ls="--", lw=0.8, label="attached above this")
-        right.margins(0.08)
-        _scatter(right, comparison, results, air, "mean_cp")
+    measures = [*objective.drawn_outcomes, objective.reward]
+    grid = figure.subplots(len(shown), len(measures), squeeze=False)
+    for panels, results in zip(grid, shown, strict=True):
+        panels[0].set_title(comparison.condition(results[0]))
+        if objective.is_attachment:
+            _draw_attachment(panels, comparison, results)
+        else:
+            for axes, measure in zip(panels, measures, strict=True):
+                axes.margins(0.08)
+                _scatter(axes, comparison, results, COMMAND, measure)
     add_legend(figure, list(grid.flat))
     caption = (
-        "Up and to the left is better. Filled marks are learned policies and hollow ones are "
-        "baselines; bars are 95% intervals over seeds."
+        "Up and to the left is better."
+        if objective.is_attachment
+        else f"The task is to {objective.words}."
+    ) + (
+        " Filled marks are learned policies and hollow ones are baselines; bars are 95% "
+        "intervals over seeds."
     )
     if len(rows) > len(shown):
         caption += f" The {len(rows) - len(shown)} other conditions are in the table of results."
-    yield Chart("performance", caption, figure, [each.record() for row in shown for each in row])
+    return Chart(name, caption, figure, [each.record() for row in shown for each in row])
 
 
-def _scatter(axes: Axes, comparison: Comparison, results: list[Result], x: str, y: str) -> None:
+def _draw_attachment(panels: Sequence[Axes], comparison: Comparison, results: list[Result]) -> None:
+    left, right = panels
+    corner, good_height = (0, GOOD_ATTACHED_FRACTION), 1 - GOOD_ATTACHED_FRACTION
+    style: dict[str, Any] = {"color": GOOD, "alpha": 0.2, "lw": 0, "label": "good policy"}
+    left.add_patch(Rectangle(corner, GOOD_COMMAND_FRACTION, good_height, **style))
+    _scatter(left, comparison, results, COMMAND, ATTACHED)
+    threshold_cp = results[0].setup.task.threshold_cp
+    assert threshold_cp is not None
+    right.axhline(threshold_cp, color=INK, ls="--", lw=0.8, label="attached above this")
+    right.margins(0.08)
+    air = C_MU if all(each.estimates[C_MU.name] for each in results) else COMMAND
+    _scatter(right, comparison, results, air, MEAN_CP)
+
+
+def _scatter(
+    axes: Axes, comparison: Comparison, results: list[Result], x: Measure, y: Measure
+) -> None:
     series = defaultdict(list)
     for result in results:
         kind = str(result.trial.controller.get("kind"))
@@ -113,7 +145,8 @@ def map_charts(comparison: Comparison) -> Iterator[Chart]:
         title = f"Pulse trains: {first.group.label}, {comparison.condition(first)}"
         figure = new_figure(title, 3.3, [first.simulated])
         panels = figure.subplots(1, 2, sharey=True)
-        for axes, measure in zip(panels, ("attached_fraction", "rescored_reward"), strict=True):
+        measures = first.objective.outcomes[0], first.objective.reward
+        for axes, measure in zip(panels, measures, strict=True):
             _draw_map(axes, cells, measure)
         panels[0].set_ylabel("Duty")
         records = [
@@ -121,13 +154,19 @@ def map_charts(comparison: Comparison) -> Iterator[Chart]:
             for (frequency_hz, duty), result in sorted(cells.items())
         ]
         caption = "Open-loop pulse trains. The frame marks the best."
+        if driven := first.trial.controller.get("actuators"):
+            caption += f" They drive {driven}."
         yield Chart(f"pulse-map-{number}", caption, figure, records)
 
 
-def _draw_map(axes: Axes, cells: dict[tuple[float, float], Result], measure: str) -> None:
+def _draw_map(axes: Axes, cells: dict[tuple[float, float], Result], measure: Measure) -> None:
     """In whole ticks each frequency has its own duties, so each column is divided by itself."""
     frequencies_hz = sorted({frequency_hz for frequency_hz, _ in cells})
     best = min(cells.values(), key=lambda result: result.shortfall)
+    known = [each.mean for cell in cells.values() if (each := cell.estimates[measure.name])]
+    is_share = measure in (ATTACHED, RESCORED_REWARD)
+    low, high = (0, 1) if is_share or not known else (min(known), max(known))
+    span = high - low or 1
     for column, frequency_hz in enumerate(frequencies_hz):
         duties = np.array(sorted(duty for each_hz, duty in cells if each_hz == frequency_hz))
         results = [cells[frequency_hz, duty] for duty in duties]
@@ -136,11 +175,11 @@ def _draw_map(axes: Axes, cells: dict[tuple[float, float], Result], measure: str
         edges = np.array([duties[0] - _CELL_REACH, *middles, duties[-1] + _CELL_REACH])
         sides = column - 0.5, column + 0.5
         mesh = axes.pcolormesh(sides, edges, values[:, None], cmap="Blues", ec="white", lw=0.5)
-        mesh.set_clim(0, 1.2)
+        mesh.set_clim(low, low + 1.2 * span)
         for row, (duty, value) in enumerate(zip(duties, values, strict=True)):
             if len(cells) <= _MOST_NUMBERED_CELLS:
-                text = format(value, "z" + DISPLAYS[measure].format)
-                colour = "white" if value > 0.7 else INK
+                text = format(value, "z" + measure.format)
+                colour = "white" if value > low + 0.7 * span else INK
                 axes.text(column, duty, text, ha="center", va="center", size=7.5, color=colour)
             if results[row] is best:
                 corner, height = (sides[0], edges[row]), edges[row + 1] - edges[row]
@@ -148,10 +187,10 @@ def _draw_map(axes: Axes, cells: dict[tuple[float, float], Result], measure: str
                     Rectangle(corner, 1, height, fc="none", ec=COLOURS[4], lw=2, zorder=3)
                 )
     if len(cells) > _MOST_NUMBERED_CELLS:
-        axes.figure.colorbar(mesh, boundaries=np.linspace(0, 1, 21))
+        axes.figure.colorbar(mesh, boundaries=np.linspace(low, low + span, 21))
     axes.set_xticks(range(len(frequencies_hz)), [f"{each:.3g}" for each in frequencies_hz])
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set(xlabel="Frequency (Hz)", title=DISPLAYS[measure].heading)
+    axes.set(xlabel="Frequency (Hz)", title=measure.axis_label)
     axes.grid(False)
 
 
@@ -159,18 +198,28 @@ def generalisation_charts(comparison: Comparison) -> Iterator[Chart]:
     by_policy = defaultdict(list)
     for result in comparison.results:
         if result.learned and result.group.index < MOST_GROUPS_DRAWN:
-            by_policy[result.group, result.controller, result.changes].append(result)
-    series = [results for results in by_policy.values() if len(results) > 1]
-    if not series:
-        return
+            key = result.objective, result.group, result.controller, result.changes
+            by_policy[key].append(result)
+    comparable = defaultdict(list)
+    for (objective, *_), results in by_policy.items():
+        if len(results) > 1:
+            comparable[objective].append(results)
+    for index, series in enumerate(comparable.values()):
+        yield _generalisation_chart(chart_name("generalisation", index), comparison, series)
+
+
+def _generalisation_chart(name: str, comparison: Comparison, series: list[list[Result]]) -> Chart:
     everything = sorted(
         (result for results in series for result in results),
         key=lambda result: (result.rig, result.flow.aoa_deg, result.flow.speed_mps),
     )
     conditions = list(dict.fromkeys(map(comparison.condition, everything)))
-    measures = ["attached_fraction", "command_fraction"]
-    if any(result.estimates["error_p95"] for result in everything):
-        measures.append("error_p95")
+    objective = everything[0].objective
+    measures = [*objective.drawn_outcomes, COMMAND]
+    if not objective.is_attachment:
+        measures.append(objective.reward)
+    if any(result.estimates[ERROR.name] for result in everything):
+        measures.append(ERROR)
     simulated = (result.simulated for result in everything)
     figure = new_figure("Generalisation", 0.6 + 1.4 * len(measures), simulated)
     panels = figure.subplots(len(measures), sharex=True)
@@ -188,14 +237,14 @@ def generalisation_charts(comparison: Comparison) -> Iterator[Chart]:
         label_axis(axes, "y", measure)
     every = -(-len(conditions) // _MOST_CONDITION_LABELS)
     crowded = len(conditions) > 10
-    names = conditions if crowded else [name.replace(", ", "\n") for name in conditions]
+    names = conditions if crowded else [each.replace(", ", "\n") for each in conditions]
     panels[-1].set_xticks(range(0, len(names), every), names[::every], rotation=90 * crowded)
     panels[-1].set_xlim(-0.5, len(conditions) - 0.5)
     add_legend(figure, panels)
     caption = "Frozen policies at other conditions and rigs; bars are 95% intervals over seeds."
-    yield Chart("generalisation", caption, figure, [result.record() for result in everything])
+    return Chart(name, caption, figure, [result.record() for result in everything])
 
 
-def _estimates(results: Sequence[Result], measure: str) -> Any:
+def _estimates(results: Sequence[Result], measure: Measure) -> Any:
     """Means and margins, with NaN for what is unknown."""
-    return np.array([each.estimates[measure] or (None, None) for each in results], dtype=float).T
+    return np.array([each.estimates[measure.name] or (None, None) for each in results], float).T

@@ -41,7 +41,7 @@ def report(*runs: Path | str, out: Path | str | None = None) -> Report:
     with report_folder(out) as draft:
         write_page(comparison, draft)
     entries = [entry for run in comparison.runs for entry in run.entries]
-    simulated = sum(entry.metadata.config.rig.simulated for entry in entries)
+    simulated = sum(entry.metadata.setup.simulated for entry in entries)
     return Report(
         out / PAGE_NAME,
         len(comparison.runs),

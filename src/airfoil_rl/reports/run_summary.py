@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airfoil_rl.errors import StorageError
-from airfoil_rl.settings import SETTLING_S, Config
+from airfoil_rl.reports.measures import (
+    RESCORED_REWARD,
+    Objective,
+    measure_names,
+    share_measure,
+    signal_measure,
+)
 from airfoil_rl.storage.episode import Episode, EpisodeMetadata, Note
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
@@ -25,29 +31,18 @@ from airfoil_rl.task.metrics import (
     settled,
 )
 from airfoil_rl.task.reward import rewards
-from airfoil_rl.task.rows import Rows
-from airfoil_rl.task.settings import ContinuousReward, DiscreteReward
+from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.settings import SETTLING_S, DiscreteReward
+from airfoil_rl.task.setup import Setup
 
 LEARNING_KINDS = ("train", "test", "tuning", "automaton", "gym")
 BASELINE_KINDS = ("baseline", "map")
 CHOOSING_KINDS = ("test", "map")
 """These pick a winner, and so flatter it."""
 RESULT_KINDS = ("test", "evaluate", "run", *BASELINE_KINDS)
-MEASURES = (
-    "attached_fraction",
-    "command_fraction",
-    "air_fraction",
-    "c_mu",
-    "mean_cp",
-    "error_p95",
-    "rescored_reward",
-    "valid_fraction",
-)
 COMMON_AIR_PENALTY = 0.010
 TIMED_COLUMNS = ("late_s", "read_s", "latency_s")
 TIMING_EDGES_S = np.append(0, np.geomspace(1e-6, 100, 161))
-# Errors are counted in steps of this, so that days of them pool in little memory.
-_ERROR_STEP = 1e-4
 _REST_TAIL_S = 0.2
 
 Measures = dict[str, float | None]
@@ -87,9 +82,10 @@ class Trial:
 
     kind: str
     controller_json: str
-    config_json: str
+    config_identity: str
     flow: Flow
-    config: Config = field(compare=False)
+    metadata: EpisodeMetadata = field(compare=False)
+    """Of one of its episodes."""
 
     @property
     def controller(self) -> dict[str, Any]:
@@ -101,31 +97,33 @@ class Pool:
     """The complete episodes of one trial in one run."""
 
     entries: list[Entry] = field(default_factory=list)
-    error_counts: Counter[int] = field(default_factory=Counter)
+    error_counts: Counter[float] = field(default_factory=Counter)
 
     @property
     def measures(self) -> Measures:
         pooled: Measures = {}
-        for name in MEASURES:
-            mean = self._mean([entry.measures[name] for entry in self.entries])
+        for name in self.entries[0].measures:
+            mean = self._mean([entry.measures.get(name) for entry in self.entries])
             pooled[name] = None if np.isnan(mean) else float(mean)
         if self.error_counts:
-            steps, counts = np.array(list(self.error_counts.items())).T
-            p95 = np.percentile(steps, 95, weights=counts, method="inverted_cdf")
-            pooled["error_p95"] = float(p95) * _ERROR_STEP
+            errors, counts = np.array(list(self.error_counts.items())).T
+            p95 = np.percentile(errors, 95, weights=counts, method="inverted_cdf")
+            pooled["error_p95"] = float(p95)
         return pooled
 
     @property
     def metrics(self) -> Metrics:
         """Just those that decide whether it is good."""
         pooled = self.measures
-        attached, command = pooled["attached_fraction"] or 0.0, pooled["command_fraction"] or 0.0
+        attached, command = pooled["attached_fraction"], pooled["command_fraction"] or 0.0
+        actuators = self.entries[0].metadata.setup.channels.actuators
+        busiest = max(pooled.get(share_measure(each.name)) or command for each in actuators)
         rests = [entry.unblown_attached_fraction for entry in self.entries]
         return Metrics(
             attached,
             command,
             valid_fraction=pooled["valid_fraction"],
-            problem=ATTACHED_ANYWAY if is_attached_anyway(attached, command, rests) else None,
+            problem=ATTACHED_ANYWAY if is_attached_anyway(attached or 0, busiest, rests) else None,
         )
 
     @property
@@ -172,44 +170,56 @@ class RunSummary:
         return versions.pop() if len(versions) == 1 else None
 
     @cached_property
-    def config(self) -> Config:
-        """That of its own work, as last resumed; evaluations may have brought others."""
-        first = self.entries[0].metadata
-        labels = (entry.metadata for entry in reversed(self.entries))
-        return next((each for each in labels if each.kind in LEARNING_KINDS), first).config
+    def own(self) -> EpisodeMetadata:
+        """That of its own work, as last resumed. Evaluations may have used other settings."""
+        latest_first = (entry.metadata for entry in reversed(self.entries))
+        learning = (each for each in latest_first if each.kind in LEARNING_KINDS)
+        return next(learning, self.entries[0].metadata)
+
+    @cached_property
+    def own_flows(self) -> list[Flow]:
+        """The conditions that it was made for."""
+        if config := self.own.config:
+            return config.training_flows
+        return [each.metadata.flow for each in self.entries if each.metadata.kind == self.own.kind]
+
+    @property
+    def seed(self) -> int:
+        return self.own.setup.seed
 
     def _add(self, path: Path, episode: Episode) -> None:
-        metadata, config = episode.metadata, episode.metadata.config
-        scored = settled(episode.active, config.loop.ticks(SETTLING_S))
-        scored &= episode.metrics.attached_fraction is not None
-        cp = episode.active["cp"][scored]
+        metadata, setup = episode.metadata, episode.metadata.setup
+        scored = settled(episode.active, setup.ticks(SETTLING_S))
+        scored &= episode.metrics.command_fraction is not None
+        signals = episode.active["signal"][scored]
         entry = Entry(
             path,
             metadata,
             episode.complete,
             episode.stop_reason,
             episode.notes,
-            tunnel_s=(len(episode.rows) - 1) / config.loop.rate_hz,
+            tunnel_s=(len(episode.rows) - 1) / setup.rate_hz,
             ticks=episode.metrics.ticks,
             missed_deadlines=episode.metrics.missed_deadlines,
             invalid_ticks=episode.metrics.invalid_ticks,
-            scored_ticks=len(cp),
+            scored_ticks=len(signals),
             problem=episode.metrics.problem,
             unblown_attached_fraction=episode.metrics.unblown_attached_fraction,
             measures=_measures(episode, scored),
-            tap_cp=cp.mean(axis=0, dtype=float) if len(cp) else None,
+            tap_cp=_mean_cp(signals, setup) if len(signals) else None,
             rest_cp=_rest_cp(episode),
         )
         self.entries.append(entry)
-        self._add_timing(episode.active, config.rig.simulated)
+        self._add_timing(episode.active, setup.simulated)
         if entry.counts and metadata.kind in RESULT_KINDS:
             controller = json.dumps(metadata.controller)
-            trial = Trial(metadata.kind, controller, config.identity, metadata.flow, config)
-            pool = self.pools[trial]
+            identity = config.identity if (config := metadata.config) else metadata.config_json
+            pool = self.pools[Trial(metadata.kind, controller, identity, metadata.flow, metadata)]
             pool.entries.append(entry)
-            if isinstance(config.reward, ContinuousReward):
-                error = abs(cp[:, config.reward_column] - config.reward.target_cp)
-                pool.error_counts.update(np.rint(error / _ERROR_STEP).astype(int).tolist())
+            if target := setup.task.reward.target:
+                error = abs(signals[:, setup.channels.columns[target[0]]] - target[1])
+                # Rounded and counted, days of them take little memory.
+                pool.error_counts.update(float(f"{each:.4g}") for each in error.tolist())
 
     def _add_timing(self, rows: Rows, simulated: bool) -> None:
         rows = rows[rows["skipped"] == 0]
@@ -223,29 +233,34 @@ class RunSummary:
 
 
 def _measures(episode: Episode, scored: NDArray[np.bool_]) -> Measures:
-    metadata, config = episode.metadata, episode.metadata.config
-    if not scored.any():
-        return dict.fromkeys(MEASURES) | {"valid_fraction": episode.metrics.valid_fraction}
-    common = DiscreteReward(
-        tap=config.reward.tap,
-        threshold_cp=config.reward.threshold_cp,
-        air_penalty=COMMON_AIR_PENALTY,
+    metadata, setup, metrics = episode.metadata, episode.metadata.setup, episode.metrics
+    known = (
+        vars(metrics)
+        | {signal_measure(name): each.mean for name, each in metrics.signals.items()}
+        | {share_measure(name): each.command_fraction for name, each in metrics.actuators.items()}
     )
-    rows = episode.rows[episode.lead_in_ticks :]
-    rescored = mean_reward(rewards(rows, metadata.taps, common), scored, rows["valid"][1:])
-    own: Measures = {"rescored_reward": rescored, "c_mu": None}
-    if valve := metadata.calibration.valve:
-        jet_mps = jet_speeds_mps(episode.active["volts"], valve)[scored]
-        own["c_mu"] = cmu_per_mps2(config.wing, metadata.flow) * float(
-            np.mean(jet_mps**2, dtype=float)
-        )
-    known = vars(episode.metrics) | own
-    return {name: known[name] for name in MEASURES}
+    if scored.any() and Objective.of(setup).reward == RESCORED_REWARD:
+        criterion = setup.task.reward.model_dump(include={"tap", "threshold_cp"})
+        common = DiscreteReward(**criterion, air_penalty=COMMON_AIR_PENALTY)
+        rows = episode.rows[episode.lead_in_ticks :]
+        reward = rewards(rows, setup.channels, common)
+        known["rescored_reward"] = mean_reward(reward, scored, rows["valid"][1:])
+    # With several slots, Cμ would need the span of each.
+    valve, *others = metadata.calibration.curves(setup.channels)
+    if scored.any() and valve and not others:
+        jet_mps = jet_speeds_mps(episode.active["command"][:, 0], valve)[scored]
+        mean_square = float(np.mean(jet_mps**2, dtype=float))
+        known["c_mu"] = cmu_per_mps2(setup.wing, metadata.flow) * mean_square
+    return {name: known.get(name) for name in measure_names(setup)}
 
 
 def _rest_cp(episode: Episode) -> NDArray[np.float64] | None:
-    loop, end = episode.metadata.config.loop, episode.lead_in_ticks
-    if end < loop.ticks(SETTLING_S + _REST_TAIL_S):
+    setup, end = episode.metadata.setup, episode.lead_in_ticks
+    if end < setup.ticks(SETTLING_S + _REST_TAIL_S):
         return None
-    tail = episode.rows["cp"][end - loop.ticks(_REST_TAIL_S) : end]
-    return np.asarray(tail.mean(axis=0, dtype=float))
+    return _mean_cp(episode.rows["signal"][end - setup.ticks(_REST_TAIL_S) : end], setup)
+
+
+def _mean_cp(signals: Floats, setup: Setup) -> NDArray[np.float64]:
+    is_tap = [each.is_tap for each in setup.channels.signals]
+    return np.asarray(signals[:, is_tap].mean(axis=0, dtype=float))

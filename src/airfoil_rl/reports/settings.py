@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from airfoil_rl.settings import INCIDENTAL_TO_RIG, Config
+from airfoil_rl.storage.episode import EpisodeMetadata
 
 # Settings that may differ between repeats of one experiment.
 _INCIDENTAL = {"seed", *(f"rig.{key}" for key in INCIDENTAL_TO_RIG)}
@@ -15,6 +16,11 @@ _INCIDENTAL = {"seed", *(f"rig.{key}" for key in INCIDENTAL_TO_RIG)}
 def settings(config: Config) -> dict[str, str]:
     """A config as dotted keys, without what may differ between repeats."""
     return _settings(config.model_dump_json())
+
+
+def logged_settings(metadata: EpisodeMetadata) -> dict[str, str]:
+    """Parsing fills in the defaults of settings that the log's own release did not have yet."""
+    return settings(config) if (config := metadata.config) else _settings(metadata.config_json)
 
 
 @lru_cache(maxsize=256)

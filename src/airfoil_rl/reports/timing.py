@@ -32,7 +32,7 @@ def timing_charts(comparison: Comparison) -> Iterator[Chart]:
             label, reached = comparison.marked(group.label, simulated), share > 0
             style = "--" if simulated and len(comparison.simulated) > 1 else "-"
             axes.plot(edges_ms[reached], share[reached], style, color=group.colour, label=label)
-            axes.axvline(1000 / group.config.loop.rate_hz, color=group.colour, ls=":", lw=1)
+            axes.axvline(1000 / group.setup.rate_hz, color=group.colour, ls=":", lw=1)
             records += [
                 {"group": group.key, "runs": group.name, "simulated": simulated}
                 | {"column": column, "at_least_ms": edge_ms, "share_of_ticks": value}
