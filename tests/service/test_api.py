@@ -76,7 +76,7 @@ def test_pause_resume_notes_guards_and_stop(rig, holding, tmp_path):
     episodes, rows = logged(tmp_path / "run")
     assert (np.diff(rows["tick"]) == 1).all()
     paused = rows[(rows["paused"] == 1) & (rows["skipped"] == 0)]
-    assert len(paused) and not paused["volts"].any()
+    assert len(paused) and not paused["command"].any()
     assert [note.text for each in episodes for note in each.notes] == [NOTE] * NOTES_PER_MINUTE
 
 

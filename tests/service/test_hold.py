@@ -43,12 +43,12 @@ def test_files_join_into_one_unbroken_episode(tmp_path, monkeypatch):
     assert {(each.metadata.kind, each.complete) for each in episodes} == {("run", True)}
 
     first, second = episodes[:2]
-    task, taps = first.metadata.config.task, first.metadata.taps
+    task, channels = first.metadata.setup.task, first.metadata.setup.channels
     assert (first.lead_in_ticks, second.lead_in_ticks) == (100, task.history_ticks), "one rest"
     assert second.metrics.unblown_attached_fraction == 0, "which stands for every file"
     across_files = np.concatenate([each.reward for each in episodes])[:-1]
-    np.testing.assert_array_equal(across_files, rewards(rows, taps, task.reward))
-    observe = Observer(task, taps)
+    np.testing.assert_array_equal(across_files, rewards(rows, channels, task.reward))
+    observe = Observer(task, channels)
     np.testing.assert_array_equal(observe(second.rows, second.lead_in_ticks), observe(rows, 100))
 
 

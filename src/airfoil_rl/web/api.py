@@ -1,4 +1,4 @@
-"""The HTTP API and the page's files. Nothing here can set a voltage."""
+"""The HTTP API and the page's files. Nothing here can set a command."""
 
 import time
 from collections import deque
@@ -12,6 +12,7 @@ from fastapi.responses import JSONResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
+from airfoil_rl.analysis.labels import has_only_valves
 from airfoil_rl.web.access import TOKEN_VARIABLE, Access
 from airfoil_rl.web.link import RunLink
 from airfoil_rl.web.messages import Action, Snapshot
@@ -58,17 +59,19 @@ class Endpoints:
         return Response(self._live[1], media_type="application/json")
 
     async def stop(self) -> RunStatus:
-        """Shut the valve and end the run."""
+        """Put every actuator at its safe value, and end the run."""
         if not await self._link.ask(Action("stop")) and not self._link.snapshot.is_final:
-            raise HTTPException(503, f"{NO_ANSWER}. CLOSE THE AIR SUPPLY.")
+            valves = has_only_valves(self._link.snapshot.status.setup.channels)
+            remedy = "CLOSE THE AIR SUPPLY" if valves else "CUT THE ACTUATORS' SUPPLY"
+            raise HTTPException(503, f"{NO_ANSWER}. {remedy}.")
         return RunStatus.of(self._link.snapshot)
 
     async def pause(self) -> RunStatus:
-        """Hold the valve shut, while reading and logging go on."""
+        """Hold every actuator at its safe value, while reading and logging go on."""
         return await self._act(Action("pause"))
 
     async def resume(self) -> RunStatus:
-        """Give the valve back to the run's controller."""
+        """Give the actuators back to the run's controller."""
         return await self._act(Action("resume"))
 
     async def note(self, note: NewNote) -> RunStatus:

@@ -1,63 +1,108 @@
 """What the API says about a run. A number that is not known is null."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict
 
+from airfoil_rl.analysis.labels import (
+    has_only_valves,
+    reference_level,
+    rest_label,
+    signal_label,
+    task_signals,
+)
 from airfoil_rl.analysis.spectra import amplitude_spectrum, f_plus
 from airfoil_rl.runtime.status import Status
+from airfoil_rl.task.channels import Actuator, Signal, Surface
 from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.metrics import LEAST_VALID_FRACTION, Metrics
-from airfoil_rl.task.rows import Floats, Rows, Stage
+from airfoil_rl.task.rows import Floats, Rows, Stage, efforts
 from airfoil_rl.task.settings import ContinuousReward
+from airfoil_rl.task.setup import Setup
 from airfoil_rl.web.messages import Snapshot, State
 
 NOW_S = 1.0
 SPECTRUM_SEGMENT_S = 2.0
-DECIMALS = 4
+DIGITS = 5
 
 
-class Report(BaseModel):
+class Reply(BaseModel):
     model_config = ConfigDict(use_attribute_docstrings=True)
 
 
-class Tap(Report):
-    """One sensor over the last second."""
+class SignalStatus(Reply):
+    """One signal over the last second. A tap's values are Cp."""
 
+    unit: str
+    latest: float | None = None
+    mean: float | None = None
+    std: float | None = None
+    problem: str | None
+    """`silent`, `gaps` or, for a tap, `frozen`; null if it is healthy."""
+
+    @classmethod
+    def of(cls, signal: Signal, column: int, rows: Rows) -> "SignalStatus":
+        readings = rows["reading"][:, column]
+        was_read = np.isfinite(readings)
+        values = rows["signal"][was_read, column]
+        if not len(values):
+            return cls(unit=signal.unit, problem="silent")
+        problem = None
+        if (~was_read & (rows["skipped"] == 0)).any():
+            problem = "gaps"
+        # Other signals, such as an angle, may well stand still.
+        elif signal.is_tap and len(values) >= 10 and np.ptp(readings[was_read]) == 0:
+            problem = "frozen"
+        mean, std = values.mean(), values.std()
+        return cls(unit=signal.unit, latest=values[-1], mean=mean, std=std, problem=problem)
+
+
+class TapStatus(Reply):
+    """The same for a pressure tap, with its place."""
+
+    name: str
     x_over_c: float
+    surface: Surface
     cp: float | None
     """The mean."""
     cp_deviation: float | None
     """The standard deviation."""
     problem: str | None
-    """`silent`, `gaps` or `frozen`; null if it is healthy."""
+
+
+class ActuatorStatus(Reply):
+    """One actuator's range, and its commands over the last second."""
+
+    unit: str
+    min: float
+    max: float
+    safe: float
+    latest: float | None = None
+    mean: float | None = None
+    command_fraction: float | None = None
+    """Its mean distance from the safe value, as a share of the full command."""
 
     @classmethod
-    def of(cls, x_over_c: float, column: int, rows: Rows) -> "Tap":
-        pressure_pa = rows["pressure_pa"][:, column]
-        was_read = np.isfinite(pressure_pa)
-        cp = rows["cp"][was_read, column]
-        if not len(cp):
-            return cls(x_over_c=x_over_c, cp=None, cp_deviation=None, problem="silent")
-        problem = None
-        if (~was_read & (rows["skipped"] == 0)).any():
-            problem = "gaps"
-        elif len(cp) >= 10 and np.ptp(pressure_pa[was_read]) == 0:
-            problem = "frozen"
-        return cls(x_over_c=x_over_c, cp=cp.mean(), cp_deviation=cp.std(), problem=problem)
+    def of(cls, actuator: Actuator, commands: Floats, shares: NDArray[Any]) -> "ActuatorStatus":
+        known = actuator.model_dump(include={"unit", "min", "max", "safe"})
+        if not len(commands):
+            return cls(**known)
+        mean, share = commands.mean(), shares.mean()
+        return cls(**known, latest=commands[-1], mean=mean, command_fraction=share)
 
 
-class LoggedNote(Report):
+class LoggedNote(Reply):
     time_s: float
     text: str
 
 
-class RunStatus(Report):
+class RunStatus(Reply):
     state: State
-    """`ended`: finished or stopped on request, with the valve shut. `failed`: see `ending`."""
+    """`ended`: finished or stopped on request, with every actuator safe. `failed`: see `ending`."""
     ending: str
     """Why the run ended early, if it did."""
     activity: str
@@ -77,18 +122,28 @@ class RunStatus(Report):
     tick: int | None
     """Of the latest reading."""
     cp: float | None
-    """The latest, at the scored tap."""
+    """The latest, at the scored tap; null if the task has none."""
     volts: float | None
-    """The latest command."""
+    """The latest command; null unless the rig has exactly one valve."""
     attached_fraction: float | None
-    """Over the last second. Null with too few valid ticks, or if the readings are in doubt."""
+    """Over the last second.
+
+    Null with too few valid ticks, if the readings are in doubt, or if the task has no scored tap.
+    """
     valid_fraction: float | None
     """Over the last second."""
     attached_without_blowing: bool
     """Whether the latest rest left the flow attached, so that attachment proves nothing."""
     command_fraction: float | None
-    """Over the last second."""
-    taps: list[Tap]
+    """Over the last second, as the mean of all actuators."""
+    taps: list[TapStatus]
+    signals: dict[str, SignalStatus]
+    """All of them by name, with the taps."""
+    actuators: dict[str, ActuatorStatus]
+    only_valves: bool
+    """Whether every actuator is a valve."""
+    rest_label: str
+    """Words for the safe state, such as `valve shut`."""
     missed_deadlines: int
     invalid_ticks: int
     warnings: list[str]
@@ -97,16 +152,21 @@ class RunStatus(Report):
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "RunStatus":
-        status, config = snapshot.status, snapshot.status.config
-        rows = status.recent[-config.loop.ticks(NOW_S) :]
-        cp, volts, known = _scored_cp(status, rows), rows["volts"], bool(len(rows))
+        status, setup = snapshot.status, snapshot.status.setup
+        channels, rows = setup.channels, status.recent[-setup.ticks(NOW_S) :]
+        known, shares = bool(len(rows)), efforts(rows, channels)
+        signals = {
+            each.name: SignalStatus.of(each, column, rows)
+            for column, each in enumerate(channels.signals)
+        }
+        column, threshold_cp = setup.scored_column, setup.task.threshold_cp
         valid = rows["valid"] == 1
         can_judge = known and valid.mean() >= LEAST_VALID_FRACTION and not status.flow_in_doubt
         return cls(
             state=snapshot.state,
             ending=snapshot.ending,
             activity=status.activity,
-            simulated=config.rig.simulated,
+            simulated=setup.simulated,
             realtime=status.realtime,
             run=str(status.run_path).encode(errors="replace").decode(),
             flow=status.flow,
@@ -114,15 +174,31 @@ class RunStatus(Report):
             left_s=status.left_s,
             readings_age_s=snapshot.readings_age_s,
             tick=int(rows["tick"][-1]) if known else None,
-            cp=cp[-1] if known else None,
-            volts=volts[-1] if known else None,
-            attached_fraction=np.mean(cp[valid] > config.reward.threshold_cp)
-            if can_judge
+            cp=rows["signal"][-1, column] if known and column is not None else None,
+            volts=rows["command"][-1, 0] if known and channels.is_one_valve else None,
+            attached_fraction=np.mean(rows["signal"][valid, column] > threshold_cp)
+            if can_judge and threshold_cp is not None
             else None,
             valid_fraction=valid.mean() if known else None,
             attached_without_blowing=status.attached_in_rest,
-            command_fraction=volts.mean() / config.limits.max_volts if known else None,
-            taps=[Tap.of(x, column, rows) for column, x in enumerate(config.rig.tap_positions)],
+            command_fraction=shares.mean() if known else None,
+            taps=[
+                TapStatus(
+                    **tap.model_dump(exclude={"unit"}),
+                    cp=now.mean,
+                    cp_deviation=now.std,
+                    problem=now.problem,
+                )
+                for tap, now in zip(channels.signals, signals.values(), strict=True)
+                if tap.is_tap
+            ],
+            signals=signals,
+            actuators={
+                each.name: ActuatorStatus.of(each, rows["command"][:, at], shares[:, at])
+                for at, each in enumerate(channels.actuators)
+            },
+            only_valves=has_only_valves(channels),
+            rest_label=rest_label(channels),
             missed_deadlines=status.missed_deadlines,
             invalid_ticks=status.invalid_ticks,
             warnings=status.warnings,
@@ -130,74 +206,106 @@ class RunStatus(Report):
         )
 
 
-class Trace(Report):
-    """The last 10 s, or 2,000 ticks if that is less."""
+class Curves(Reply):
+    signal: list[float | None]
+    """Of the main signal."""
+    commands: dict[str, list[float]]
+    """By actuator."""
+    cp: list[float | None] | None
+    """The same as `signal`; null if the task has no scored tap."""
+    volts: list[float] | None
+    """The same as the only one of `commands`; null unless the rig has exactly one valve."""
+
+
+def _curves(setup: Setup, signal: ArrayLike, commands: Iterable[ArrayLike]) -> dict[str, Any]:
+    names = [each.name for each in setup.channels.actuators]
+    values, by_name = _listed(signal), dict(zip(names, map(_listed, commands), strict=True))
+    return {
+        "signal": values,
+        "commands": by_name,
+        "cp": None if setup.scored_column is None else values,
+        "volts": by_name[names[0]] if setup.channels.is_one_valve else None,
+    }
+
+
+class RecentTicks(Curves):
+    """The last 10 s, or 2,000 ticks if that is less.
+
+    The signal is null for a bad sample, and between episodes.
+    """
 
     time_s: list[float]
-    cp: list[float | None]
-    """At the scored tap; null for a bad sample, and between episodes."""
-    volts: list[float]
+
+    @classmethod
+    def of(cls, status: Status) -> "RecentTicks":
+        rows, setup = status.recent, status.setup
+        # Leaving out a closing row breaks the line over the unlogged time that follows it.
+        drawn = (rows["valid"] == 1) & (rows["stage"] != Stage.CLOSING)
+        signal = np.where(drawn, _main_signal(setup, rows), math.nan)
+        time_s = rows["time_s"].round(4).tolist()
+        return cls(time_s=time_s, **_curves(setup, signal, rows["command"].T))
 
 
-class Spectra(Report):
+class Spectra(Curves):
     """Amplitudes in the trace, without its rests."""
 
     f_plus: list[float]
     frequency_hz: list[float]
-    cp: list[float | None]
-    volts: list[float]
 
     @classmethod
     def of(cls, status: Status) -> "Spectra":
-        rows, config = status.recent, status.config
-        rows = rows[rows["stage"] == Stage.ACTIVE]
-        cp, volts = (
-            amplitude_spectrum(signal, config.loop.rate_hz, SPECTRUM_SEGMENT_S)
-            for signal in (_scored_cp(status, rows), rows["volts"])
+        rows, setup = status.recent[status.recent["stage"] == Stage.ACTIVE], status.setup
+        main, *commands = (
+            amplitude_spectrum(values, setup.rate_hz, SPECTRUM_SEGMENT_S)
+            for values in (_main_signal(setup, rows), *rows["command"].T)
         )
         return cls(
-            f_plus=_listed(f_plus(cp.frequency_hz, config.wing.chord_m, status.flow.speed_mps)),
-            frequency_hz=_listed(cp.frequency_hz),
-            cp=_listed(cp.amplitude),
-            volts=_listed(volts.amplitude),
+            f_plus=_listed(f_plus(main.frequency_hz, setup.wing.chord_m, status.flow.speed_mps)),
+            frequency_hz=_listed(main.frequency_hz),
+            **_curves(setup, main.amplitude, (each.amplitude for each in commands)),
         )
 
 
-class EpisodeResult(Report):
+class EpisodeResult(Reply):
     number: int
     kind: str
     metrics: Metrics
+    """Its `signals` hold the main signal alone."""
 
 
-class Live(Report):
+class Live(Reply):
     status: RunStatus
-    scored_tap: float
-    """Its x/c."""
-    threshold_cp: float
+    main_signal: str
+    """The name of the signal that the page follows: the reward's first."""
+    main_label: str
+    """Words for it, such as `lift (N)`."""
+    level: float | None
+    """Its target, or else its threshold."""
+    scored_tap: float | None
+    """Its x/c; null if the task is not about attached flow."""
+    threshold_cp: float | None
     target_cp: float | None
-    max_volts: float
-    trace: Trace
+    max_volts: float | None
+    """Null unless the rig has exactly one valve."""
+    trace: RecentTicks
     spectra: Spectra
     episodes: list[EpisodeResult]
     """The latest 500 of this command."""
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> "Live":
-        status = snapshot.status
-        rows, reward = status.recent, status.config.reward
-        # Leaving out a closing row breaks the line over the unlogged time that follows it.
-        drawn = (rows["valid"] == 1) & (rows["stage"] != Stage.CLOSING)
+        status, setup = snapshot.status, snapshot.status.setup
+        task, channels, main = setup.task, setup.channels, task_signals(setup)[0]
         return cls(
             status=RunStatus.of(snapshot),
-            scored_tap=reward.tap,
-            threshold_cp=reward.threshold_cp,
-            target_cp=reward.target_cp if isinstance(reward, ContinuousReward) else None,
-            max_volts=status.config.limits.max_volts,
-            trace=Trace(
-                time_s=_listed(rows["time_s"]),
-                cp=_listed(np.where(drawn, _scored_cp(status, rows), math.nan)),
-                volts=_listed(rows["volts"]),
-            ),
+            main_signal=main.name,
+            main_label=signal_label(main),
+            level=reference_level(task),
+            scored_tap=None if setup.scored_column is None else main.x_over_c,
+            threshold_cp=task.threshold_cp,
+            target_cp=task.reward.target_cp if isinstance(task.reward, ContinuousReward) else None,
+            max_volts=channels.actuators[0].max if channels.is_one_valve else None,
+            trace=RecentTicks.of(status),
             spectra=Spectra.of(status),
             episodes=[
                 EpisodeResult(number=each.number, kind=each.kind, metrics=each.metrics)
@@ -206,10 +314,12 @@ class Live(Report):
         )
 
 
-def _scored_cp(status: Status, rows: Rows) -> Floats:
-    return rows["cp"][:, status.config.reward_column]
+def _main_signal(setup: Setup, rows: Rows) -> Floats:
+    return rows["signal"][:, setup.channels.columns[setup.task.main_signal]]
 
 
 def _listed(values: ArrayLike) -> list[Any]:
-    """NaN stays, and becomes null in JSON."""
-    return list(np.asarray(values, float).round(DECIMALS).tolist())
+    """Rounded to suit the largest, to keep replies short. NaN stays, and becomes null in JSON."""
+    array = np.asarray(values, float)
+    largest = abs(array[np.isfinite(array)]).max(initial=0) or 1
+    return list(array.round(DIGITS - math.ceil(math.log10(largest))).tolist())

@@ -15,7 +15,7 @@ from dataclasses import replace
 
 from airfoil_rl.errors import AirfoilError, Stopped, require_extra
 from airfoil_rl.runtime.children import end_child, start_child
-from airfoil_rl.runtime.status import Controls, Status, Watcher
+from airfoil_rl.runtime.status import Controls, EpisodeSummary, Status, Watcher
 from airfoil_rl.storage.episode import Note
 from airfoil_rl.web.access import Access
 from airfoil_rl.web.messages import Action, Snapshot, State, received, send
@@ -44,13 +44,15 @@ class WebWatcher(Watcher):
         self._closed = threading.Event()
         self._changed = threading.Event()
         self._actions_done = 0
+        self._episodes: list[EpisodeSummary] = []
+        self._brief_episodes: list[EpisodeSummary] = []
 
     @property
     def url(self) -> str:
         return self._access.url
 
     def opened(self, status: Status, controls: Controls) -> None:
-        """Waits for the server, so that there is a stop button before there is a valve to shut."""
+        """Waits for the server, so that there is a stop button before any actuator moves."""
         self._status, self._controls = status, controls
         self._rows, self._rows_came_s = status.recent, time.monotonic()
         self._start_server()
@@ -138,7 +140,10 @@ class WebWatcher(Watcher):
         actions_done, state = self._actions_done, self._state()
         status = copy.copy(self._status)
         status.recent = status.recent[-SHOWN_TICKS:]
-        status.episodes = status.episodes[-SHOWN_EPISODES:]
+        if (episodes := status.episodes[-SHOWN_EPISODES:]) != self._episodes:
+            main = status.setup.task.main_signal
+            self._episodes, self._brief_episodes = episodes, [_brief(e, main) for e in episodes]
+        status.episodes = self._brief_episodes
         ending, status.ending = str(status.ending or ""), None
         age_s = time.monotonic() - self._rows_came_s
         return Snapshot(status, state, ending, age_s, tuple(self._notes), actions_done)
@@ -149,3 +154,9 @@ class WebWatcher(Watcher):
         if self._stopping:
             return "stopping"
         return "paused" if self._status.paused else "running"
+
+
+def _brief(summary: EpisodeSummary, main_signal: str) -> EpisodeSummary:
+    """All the signals of 500 episodes would be too much to send ten times a second."""
+    signals = {name: each for name, each in summary.metrics.signals.items() if name == main_signal}
+    return replace(summary, metrics=replace(summary.metrics, signals=signals))
