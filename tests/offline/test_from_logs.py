@@ -50,11 +50,11 @@ def test_imitation_holds_the_policy_to_the_logged_commands(tmp_path):
     run = airfoil_rl.train(
         "aoa16.yaml", tmp_path / "run", overrides=overrides, from_runs=logs, offline=True
     ).run
-    assert next(review(logs, policy=run)).policy_volts.mean() == pytest.approx(4, abs=0.1)
+    assert next(review(logs, policy=run)).policy_commands.mean() == pytest.approx(4, abs=0.1)
 
 
 def test_offline_learning_opens_no_rig_and_needs_no_calibration(trained, tmp_path, monkeypatch):
-    monkeypatch.setattr("airfoil_rl.training.training_loop.open_bench", None)
+    monkeypatch.setattr("airfoil_rl.training.training_loop.open_runner", None)
     overrides = QUICK | {"rig.calibration": str(tmp_path / "missing.yaml")}
     options = {"overrides": overrides, "from_runs": [trained.run]}
     with pytest.raises(ConfigError, match="no zero"):
@@ -68,7 +68,7 @@ def test_offline_learning_opens_no_rig_and_needs_no_calibration(trained, tmp_pat
     ("logged", "options", "asked", "cause"),
     [
         ({"loop.rate_hz": 50}, {}, {}, "logged at 50 Hz, and 100 Hz is needed"),
-        ({"rig.taps": [0.9], "observation.taps": [0.9]}, {}, {}, r"tap at x/c 0\.4 is needed"),
+        ({"rig.taps": [0.9], "observation.taps": [0.9]}, {}, {}, r"needs the tap at x/c 0\.4"),
         ({}, {}, {"limits.max_volts": 1}, "commands reach 2 V"),
         ({}, {"wind_on": False}, {}, "no valid episode with the wind on"),
         ({"loop.episode_s": 0.6}, {}, {}, "usable steps"),

@@ -16,6 +16,7 @@ from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.journal import Journal, read_journal
 from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import RunFolder
+from airfoil_rl.storage.stored_rows import stored_rows
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def test_file(trained):
 
 def test_an_episode_explains_itself_to_plain_h5py(test_file):
     with h5py.File(test_file) as file:
-        assert (file.attrs["format_version"], file.attrs["kind"]) == (1, "test")
+        assert (file.attrs["format_version"], file.attrs["kind"]) == (2, "test")
         assert file.attrs["simulated"] and file.attrs["complete"]
         assert (file.attrs["aoa_deg"], file.attrs["speed_mps"], file.attrs["seed"]) == (16, 10, 0)
         assert json.loads(file.attrs["config"])["loop"]["rate_hz"] == 100
@@ -85,7 +86,7 @@ def test_a_policy_with_nan_weights_is_refused(trained, tmp_path):
 def test_a_file_from_a_later_release_is_refused(test_file, tmp_path):
     path = shutil.copy(test_file, tmp_path / "later.h5")
     with h5py.File(path, "r+") as file:
-        file.attrs["format_version"] = 2
+        file.attrs["format_version"] = 3
     with pytest.raises(StorageError, match="newer airfoil-rl"):
         read_episode(path)
 
@@ -105,13 +106,14 @@ def journalled(test_file, tmp_path_factory):
 
 def test_a_torn_journal_gives_every_whole_block(journalled):
     episode, content, folder = journalled
+    row_bytes = stored_rows(episode.metadata.setup.channels, 2).dtype.itemsize
 
-    @given(lost_bytes=st.integers(0, episode.rows.nbytes), junk=st.binary(max_size=20))
+    @given(lost_bytes=st.integers(0, len(episode.rows) * row_bytes), junk=st.binary(max_size=20))
     def tear(lost_bytes, junk):
         (folder / "torn").write_bytes(content[: len(content) - lost_bytes] + junk)
         rows = read_journal(folder / "torn").rows
         assert rows.tobytes() == episode.rows[: len(rows)].tobytes()
-        assert len(episode.rows) - len(rows) <= lost_bytes / rows.itemsize + 25
+        assert len(episode.rows) - len(rows) <= lost_bytes / row_bytes + 25
 
     tear()
 

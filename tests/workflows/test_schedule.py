@@ -44,7 +44,7 @@ def test_any_schedule_has_few_changes_and_resumes_from_any_point(count, rounds, 
 def a_test(version, attached, command, aoa_deg=16, problem=None):
     return SimpleNamespace(
         policy=SimpleNamespace(version=version),
-        metadata=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg), config=Config()),
+        metadata=SimpleNamespace(flow=Flow(aoa_deg=aoa_deg), config=Config(), setup=Config().setup),
         metrics=Metrics(attached, command, mean_reward=attached - 0.05 * command, problem=problem),
     )
 

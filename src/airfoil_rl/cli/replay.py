@@ -11,7 +11,6 @@ from airfoil_rl.config.paths import output_file, output_folder
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 
 if TYPE_CHECKING:
-    from airfoil_rl.task.settings import Reward
     from airfoil_rl.task.setup import Setup
 
 _MORE_COLUMNS = {
@@ -45,7 +44,7 @@ def replay(
         typer.Option(metavar="RUN_OR_POLICY", help="Run this policy on the logged observations."),
     ] = None,
     verify: Annotated[
-        bool, typer.Option("--verify", help="Recompute the commands from pressures and weights.")
+        bool, typer.Option("--verify", help="Recompute the commands from signals and weights.")
     ] = False,
     as_json: options.Json = False,
     csv: Annotated[
@@ -55,7 +54,7 @@ def replay(
         Path | None, typer.Option(metavar="FOLDER", help="Write each episode's ticks here, as CSV.")
     ] = None,
     plots: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Draw each episode's Cp and volts here.")
+        Path | None, typer.Option(metavar="FOLDER", help="Draw each episode's trace here.")
     ] = None,
     play: Annotated[bool, typer.Option("--play", help="Play back in the terminal view.")] = False,
     pace: Annotated[float, typer.Option(min=0.01, max=1000, help="Playback speed.")] = 1,
@@ -89,7 +88,7 @@ def replay(
     check_new([csv, *files] if csv else files)
 
     records: list[dict[str, Any]] = []
-    rewards = []
+    setups: list[Setup] = []
     damaged: list[StorageError] = []
     with new_files() as write_new:
         for review in workflow.review(
@@ -102,13 +101,12 @@ def replay(
             verify=verify,
             on_damage=damaged.append,
         ):
+            setup = review.episode.metadata.setup
             if not records:
-                _introduce(
-                    run, config, len(chosen), review.episode.metadata.setup, to_stderr=as_json
-                )
+                _introduce(run, config, len(chosen), setup, to_stderr=as_json)
             records.append(review.as_dict())
-            if (reward := review.episode.metadata.setup.task.reward) not in rewards:
-                rewards.append(reward)
+            if setup not in setups:
+                setups.append(setup)
             for folder, suffix, write in outputs if len(review.episode.active) else ():
                 write(review, folder / (review.path.stem + suffix), write_new)
             if play:
@@ -120,8 +118,8 @@ def replay(
 
     if not records:
         raise StorageError("; ".join([f"{run} has no readable episode", *map(str, damaged[:1])]))
-    _remark(records, rewards, rescored=bool(paper or config or sets), to_stderr=as_json)
-    _show(records, damaged, as_json=as_json)
+    _remark(records, setups, rescored=bool(paper or config or sets), to_stderr=as_json)
+    _show(records, setups, damaged, as_json=as_json)
     for written in filter(None, dict.fromkeys((csv, ticks, plots))):
         typer.echo(f"Wrote {written}.", err=as_json)
     _conclude(run, _verification(records, len(damaged)) if verify else None, to_stderr=as_json)
@@ -139,7 +137,7 @@ def _introduce(
 
 def _remark(
     records: list[dict[str, Any]],
-    rewards: list["Reward"],
+    setups: list["Setup"],
     *,
     rescored: bool,
     to_stderr: bool,
@@ -147,20 +145,33 @@ def _remark(
     simulated = sum(record["simulated"] for record in records)
     if simulated and (measured := len(records) - simulated):
         typer.echo(f"{simulated} of them are SIMULATED and {measured} measured.", err=to_stderr)
+    rewards = list({repr(each.task.reward): each.task.reward for each in setups}.values())
     for reward in rewards if rescored or len(rewards) > 1 else ():
-        settings = ", ".join(f"{key} {value!r}" for key, value in reward)
+        settings = ", ".join(f"{key} {value!r}" for key, value in reward.model_dump().items())
         typer.echo(f"{'Re-scored' if rescored else 'Logged'} with: {settings}.", err=to_stderr)
     if len(rewards) > 1:
-        typer.echo("These rewards differ; --paper makes them comparable.", err=to_stderr)
+        typer.echo("These rewards differ; --paper or --config scores all by one.", err=to_stderr)
 
 
-def _show(records: list[dict[str, Any]], damaged: list[StorageError], *, as_json: bool) -> None:
+def _show(
+    records: list[dict[str, Any]],
+    setups: list["Setup"],
+    damaged: list[StorageError],
+    *,
+    as_json: bool,
+) -> None:
     from airfoil_rl.cli.output import COLUMNS, print_json, print_table
 
     if as_json:
         print_json(records)
     else:
-        print_table(records, COLUMNS | _MORE_COLUMNS)
+        gaps = [
+            {f"rms gap {name}": each["rms_gap"] for name, each in record.get("policy", {}).items()}
+            for record in records
+        ]
+        gap_columns = {key: (key, ".3g") for each in gaps for key in each}
+        lines = [record | each for record, each in zip(records, gaps, strict=True)]
+        print_table(lines, COLUMNS | _MORE_COLUMNS | gap_columns, *setups)
     for cause in damaged:
         typer.echo(f"Left out: {cause}", err=True)
 
@@ -186,5 +197,5 @@ def _verification(records: list[dict[str, Any]], damaged: int) -> str:
     others = " The others ran without frozen weights." * (verified < len(records))
     return (
         f"Verified: the commands of {verified} of {len(records)} episodes follow from their "
-        f"pressures and weights.{others}"
+        f"signals and weights.{others}"
     )

@@ -11,6 +11,7 @@ from airfoil_rl.errors import AirfoilError, RigError, Stopped
 
 if TYPE_CHECKING:
     from airfoil_rl.sweeps.result import SweepResult
+    from airfoil_rl.task.setup import Setup
 
 _AGAIN = "The same command goes on with what is missing."
 
@@ -35,7 +36,8 @@ def sweep(
     """Train settings × seeds. Run it again to finish whatever is missing."""
     from airfoil_rl.sweeps.settings import read_sweep
 
-    rigs = dict.fromkeys(rig_label(job.config.setup) for job in read_sweep(file))
+    setups = [job.config.setup for job in read_sweep(file)]
+    rigs = dict.fromkeys(map(rig_label, setups))
     typer.echo(f"Read {file}: {' and '.join(rigs)}.", err=as_json)
 
     from airfoil_rl.cli.operator import terminal_operator
@@ -62,7 +64,7 @@ def sweep(
     if as_json:
         print_json(result.records)
     elif result.summary and not dry_run:
-        _conclude(result)
+        _conclude(result, setups)
     if result.failures and not dry_run:
         raise AirfoilError(
             f"{len(result.failures)} of the runs failed; {result.folder / 'runs.csv'} says why. "
@@ -70,7 +72,7 @@ def sweep(
         )
 
 
-def _conclude(result: "SweepResult") -> None:
+def _conclude(result: "SweepResult", setups: list["Setup"]) -> None:
     from airfoil_rl.cli.output import COLUMNS, print_table
 
     blank_if_none = ("variant", "left_out_seeds")
@@ -82,7 +84,7 @@ def _conclude(result: "SweepResult") -> None:
         "left_out_seeds": ("left out", "d"),
     }
     last = {"valid_fraction": ("valid", ".1%"), "median_good_after_s": ("good after s", "g")}
-    print_table(summary, first | COLUMNS | last)
+    print_table(summary, first | COLUMNS | last, *setups)
     if result.left_out:
         typer.echo(f"Left out of the means: {len(result.left_out)} results; runs.csv says why.")
     typer.echo(f"Means over seeds. Tables are in {result.folder}: summary.csv and runs.csv.")

@@ -127,7 +127,7 @@ def _conclude(result: "TrainResult", config: "Config", *, offline: bool) -> None
         f"with {result.missed_deadlines} missed deadlines."
     )
     for condition, metrics in result.best.items():
-        typer.echo(f"Best test at {condition}: {in_words(metrics)}.")
+        typer.echo(f"Best test at {condition}: {in_words(metrics, config.setup)}.")
     if any(metrics.problem == ATTACHED_ANYWAY for metrics in result.best.values()):
         typer.echo(config.rig.remedies.attached_anyway)
     if result.best or offline:

@@ -56,14 +56,22 @@ class Review:
             record["mismatch"] = "; ".join(self.verdict.mismatches) or None
         return record
 
-    def _comparison(self, commands: Floats) -> dict[str, float | None]:
-        """Over all actuators, whatever their unit."""
-        gaps = commands - self.episode.active["requested"]
-        gaps = gaps[np.isfinite(gaps)].astype(float)
-        return {
-            "policy_mean_volts": float(np.nanmean(commands)) if len(gaps) else None,
-            "policy_rms_gap_volts": float(np.sqrt(np.mean(gaps**2))) if len(gaps) else None,
-        }
+    def _comparison(self, commands: Floats) -> dict[str, Any]:
+        channels = self.episode.metadata.setup.channels
+        each = map(_gap, commands.T, self.episode.active["requested"].T)
+        if channels.is_one_valve:
+            return {f"policy_{key}_volts": value for key, value in next(each).items()}
+        return {"policy": dict(zip((one.name for one in channels.actuators), each, strict=True))}
+
+
+def _gap(commands: Floats, logged: Floats) -> dict[str, float | None]:
+    """Of one actuator, in its unit."""
+    gaps = commands - logged
+    gaps = gaps[np.isfinite(gaps)].astype(float)
+    return {
+        "mean": float(np.nanmean(commands)) if len(gaps) else None,
+        "rms_gap": float(np.sqrt(np.mean(gaps**2))) if len(gaps) else None,
+    }
 
 
 def replay(

@@ -44,16 +44,27 @@ class SweepResult:
         return [dict(zip(keys, key, strict=True)) | _over(runs) for key, runs in groups.items()]
 
 
+def _means(runs: Sequence[Record]) -> Record:
+    """Of each figure of each channel. The seeds of a variant share one rig."""
+    return {
+        name: {key: fmean(run[name][key] for run in runs) for key in figures}
+        for name, figures in (runs[0].items() if runs else ())
+    }
+
+
 def _over(finished: Sequence[Record]) -> Record:
     runs = [run for run in finished if not run["problem"]]
+    has_verdict = all(run["good"] is not None for run in finished)
     summary: Record = {
         "seeds": len(runs),
-        "good_seeds": sum(run["good"] for run in runs),
+        "good_seeds": sum(run["good"] for run in runs) if has_verdict else None,
         "left_out_seeds": len(finished) - len(runs),
     }
     for key in _AVERAGED:
         values = [run[key] for run in runs if run[key] is not None]
         summary[key] = fmean(values) if values else None
+    for group in ("signals", "actuators"):
+        summary[group] = _means([run[group] for run in runs if run.get(group)])
     never = float("inf")
     times_s = [never if run["good_after_s"] is None else run["good_after_s"] for run in runs]
     middle_s = median(times_s or [never])
