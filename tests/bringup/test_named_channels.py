@@ -121,6 +121,5 @@ def test_a_released_file_is_updated_without_loss():
     updated = read_yaml(path).data
     assert updated | {"valve": released["valve"]} == released
 
-    drifts = [each.drift for each in calibrate_zero(config, path).offsets]
-    assert drifts[:2] == pytest.approx([0, 0], abs=0.5) and drifts[2] is None
+    assert list(calibrate_zero(config, path).zero.signal_offsets) == ["lift"]
     assert read_yaml(path).data["valve"] == updated["valve"]

@@ -11,7 +11,7 @@ from airfoil_rl.bringup.check import check
 from airfoil_rl.bringup.wind import unsteadiness, wind_sign
 from airfoil_rl.bringup.zero import calibrate_zero
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.config.yaml_text import dump_yaml
+from airfoil_rl.config.yaml_text import dump_yaml, read_yaml
 from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.rig.calibration import calibration_for, read_calibration, wiring_digest
 from airfoil_rl.rig.sim.tunnel import Tunnel
@@ -31,6 +31,8 @@ def test_a_zero_is_refused_in_wind_then_stored_and_subtracted(tmp_path, miswire)
 
         rig.command("wind off")
         calibrate_zero(config, duration_s=0.6)
+        written = read_yaml(Path("zero.yaml")).data
+        assert written["format_version"] == 1 and "signal_offsets" not in written["zero"]
         assert calibration_for(config).zero.offsets_pa == pytest.approx(OFFSETS_PA, abs=0.5)
         tared = check(config, soak_s=0.6, wind_on=False)
         assert [each.mean for each in tared.channels] == pytest.approx([0] * 7, abs=0.3)

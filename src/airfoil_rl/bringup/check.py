@@ -209,16 +209,15 @@ def _inspect(config: Config, store_safe_power_on: bool) -> _Devices:
             raise ConfigError("The simulator has no DAC whose power-on value could be stored")
         return _Devices()
     with claim_rig(config), closing(HardwareRig(config.rig, config.loop.rate_hz)) as rig:
-        stored = list(_store_safe_power_on(rig)) if store_safe_power_on else []
-        names = config.channels.columns
-        ranges = {name: ends for name, ends in zip(names, rig.tap_ranges_pa, strict=True) if ends}
-        return _Devices(stored + rig.inspect(), ranges, rig.speed_fixes)
+        stored = list(_store_safe_power_on(rig, config)) if store_safe_power_on else []
+        return _Devices(stored + rig.inspect(), rig.signal_ranges, rig.speed_fixes)
 
 
-def _store_safe_power_on(rig: HardwareRig) -> Iterator[Finding]:
+def _store_safe_power_on(rig: HardwareRig, config: Config) -> Iterator[Finding]:
     try:
         rig.store_safe_power_on()
-        yield Finding("note", "The DAC now powers up at 0 V.")
+        value = "0 V" if config.channels.is_one_valve else "its actuator's safe value"
+        yield Finding("note", f"The DAC now powers up at {value}.")
     except RigError as error:
         yield Finding("error", str(error))
 

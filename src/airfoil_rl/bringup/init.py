@@ -7,7 +7,6 @@ from airfoil_rl.config.paths import YAML_ENDINGS, output_file, portable_path
 from airfoil_rl.config.template import commented
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.storage.new_files import check_new, write_new
-from airfoil_rl.twin.settings import NeuralSettings
 
 HEADER = """\
 # An airfoil-rl config. A setting behind a # is at its default: to change it, remove the "# "
@@ -22,7 +21,7 @@ def init(path: Path | str = "lab.yaml", start: ConfigSource = "aoa16.yaml") -> P
     if isinstance(config.rig, HardwareSettings):
         rig = config.rig.model_copy(update={"calibration": Path(f"{path.stem}-calibration.yaml")})
         config = config.model_copy(update={"rig": rig})
-    elif isinstance(config.rig, NeuralSettings):
+    elif config.rig.kind == "neural":
         weights = Path(portable_path(config.rig.weights, path.parent))
         config = config.model_copy(
             update={"rig": config.rig.model_copy(update={"weights": weights})}

@@ -110,7 +110,10 @@ def _shared_misreading(
     def misreading(each: InputSummary) -> str:
         return config.rig.misreading(each.input.x_over_c, each.cp, config.flow)
 
-    return misreading(summary) if all(map(misreading, upper_taps(summaries))) else ""
+    # The rig knows a tap here by its x/c alone.
+    taps = [each for each in summaries if each.input.is_plain_tap]
+    is_known = summary.input.is_plain_tap or summary.input.is_pitot
+    return misreading(summary) if is_known and all(map(misreading, taps)) else ""
 
 
 def _pitot_findings(

@@ -37,7 +37,7 @@ class ValveFit:
 def fit_valve(sweep: JetSweep, valve: Actuator, config: Config) -> ValveFit:
     """Raises ConfigError for a sweep that would give a wrong `air_fraction`."""
     curve = _curve(sweep)
-    if problem := curve_shortfall(curve, config):
+    if problem := curve_shortfall(curve, config, valve):
         raise ConfigError(f"The valve curve {problem}, so it was not stored.")
     volts, rising, falling = map(np.array, (curve.volts, curve.rising_mps, curve.falling_mps))
     full_mps = float(np.interp(valve.max, volts, rising))

@@ -78,7 +78,7 @@ def calibrate_zero(
         unchecked = (
             "The rig has no upper-surface tap and no pitot, so a steady wind cannot be told from "
             "an offset. The readings were steady"
-            f"{', and close to the last zero' * bool(np.isfinite(drift).any())}. "
+            f"{', and close to the last zero' * bool(previous)}. "
             "If the fan was running, take the zero again."
         )
     if sign and not wind_is_off:

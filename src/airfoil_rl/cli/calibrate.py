@@ -214,7 +214,7 @@ def _print_zero(result: "ZeroResult", q_pa: float) -> None:
             print_table(records, columns)
     now, before = result.zero, result.previous
     if not result.offsets:
-        typer.echo("None of the rig's signals has a zero, so there are no offsets.")
+        typer.echo("The rig has no tap, and no signal with `zero: true`, so there are no offsets.")
     elif before:
         minutes = (now.measured_at - before.measured_at).total_seconds() / 60
         warming = ""

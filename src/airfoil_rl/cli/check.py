@@ -48,7 +48,8 @@ def check(
     ] = False,
     soak: Annotated[float, typer.Option(metavar="S", help="Seconds to run the loop.")] = 5,
     store_safe_power_on: Annotated[
-        bool, typer.Option("--store-safe-power-on", help="Make an MCP4725 power up at 0 V.")
+        bool,
+        typer.Option("--store-safe-power-on", help="Make an MCP4725 power up at its safe value."),
     ] = False,
     log: options.Log = None,
     sets: options.Sets = None,
