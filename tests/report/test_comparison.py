@@ -98,6 +98,14 @@ def test_an_incomplete_episode_costs_tunnel_time_but_is_no_result(tmp_path):
     assert columns(curve, "kind", "tunnel_s") == [("train", 12), ("test", 18)]
 
 
+def test_a_held_baseline_is_not_drawn_as_a_learned_policy(tmp_path):
+    run = MadeUpRun(tmp_path)
+    run.log("run")
+    run.log("run", controller={"kind": "steady", "volts": 2})
+    found = {result.controller: result.learned for result in compare(tmp_path).results}
+    assert found == {"learned policy, held": True, "steady volts=2": False}
+
+
 def test_a_plug_ins_options_are_no_obstacle(tmp_path):
     reward = {"kind": "plugin", "name": "absent", "options": {"gain": [1]}}
     MadeUpRun(tmp_path, {"reward": reward}).log("test", logged_reward=np.zeros(500, "f4"))

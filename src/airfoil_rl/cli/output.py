@@ -52,8 +52,7 @@ def print_table(
     records, columns = _with_channels(records, columns, setups)
     shown = [key for key in columns if any(record.get(key) is not None for record in records)]
     lines = [[columns[key][0] for key in shown]] + [
-        ["-" if record.get(key) is None else format(record[key], columns[key][1]) for key in shown]
-        for record in records
+        [_cell(record.get(key), columns[key][1]) for key in shown] for record in records
     ]
     widths = [max(map(cell_len, cells)) for cells in zip(*lines, strict=True)]
     for cells, remarks in zip(lines, ["", *map(_remarks, records)], strict=True):
@@ -72,7 +71,7 @@ def _with_channels(
     """Add the signals' means before the command's column, and each actuator's share after it."""
     signals = list(dict.fromkeys(signal for setup in setups for signal in _shown_signals(setup)))
     flat = [dict(record) for record in records]
-    means = {f"signals.{each.name}": (with_unit(each.name, each.unit), "#.4g") for each in signals}
+    means = {f"signals.{each.name}": (_heading(each, signals), "#.4g") for each in signals}
     shares = {}
     for record in flat:
         for name, figures in (record.get("signals") or {}).items():
@@ -95,9 +94,20 @@ def _with_channels(
     return flat, widened
 
 
+def _heading(signal: Signal, shown: list[Signal]) -> str:
+    """Two rigs may give one name different units."""
+    units = dict.fromkeys(each.unit for each in shown if each.name == signal.name)
+    return with_unit(signal.name, " or ".join(units))
+
+
 def _shown_signals(setup: Setup) -> list[Signal]:
     """None for a task about attached flow, which the attached share sums up."""
     return task_signals(setup)[:MOST_SIGNALS] if setup.task.threshold_cp is None else []
+
+
+def _cell(value: object, spec: str) -> str:
+    text = "-" if value is None else format(value, spec)
+    return text.removesuffix(".") if spec.startswith("#") else text
 
 
 def _padded(text: str, width: int, spec: str) -> str:

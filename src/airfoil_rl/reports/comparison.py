@@ -103,7 +103,7 @@ class Result:
 
     @property
     def learned(self) -> bool:
-        return self.trial.kind not in BASELINE_KINDS
+        return self.trial.controller.get("kind") == "policy"
 
     @property
     def kinds(self) -> list[str]:

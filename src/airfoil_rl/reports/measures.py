@@ -76,10 +76,11 @@ class Objective:
     def drawn_outcomes(self) -> tuple[Measure, ...]:
         return self.outcomes[:_MOST_SIGNALS_DRAWN]
 
-    def measures(self, shares: list[Measure]) -> list[Measure]:
-        """In the order of a table, with these actuators' shares."""
+    @property
+    def measures(self) -> list[Measure]:
+        """In the order of a table."""
         own = (MEAN_CP, ERROR) if self.is_attachment else (ERROR._replace(format="#.3g"),)
-        return [*self.outcomes, COMMAND, *shares, AIR, C_MU, *own, self.reward, VALID]
+        return [*self.outcomes, COMMAND, AIR, C_MU, *own, self.reward, VALID]
 
 
 def signal_measure(name: str) -> str:
@@ -97,7 +98,7 @@ def actuator_shares(channels: Channels) -> list[Measure]:
 
 
 def measure_names(setup: Setup) -> list[str]:
-    own = Objective.of(setup).measures(actuator_shares(setup.channels))
+    own = Objective.of(setup).measures + actuator_shares(setup.channels)
     return list(dict.fromkeys(each.name for each in (*COMMON_MEASURES, *own)))
 
 

@@ -53,7 +53,7 @@ def write_page(comparison: Comparison, folder: Path) -> None:
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters["shown"] = lambda value, spec: format(value, spec).replace("-", "−")
+    environment.filters["shown"] = _shown
     page = environment.get_template("page.html").render(
         comparison=comparison,
         origin=origin(comparison.simulated),
@@ -79,6 +79,10 @@ def write_page(comparison: Comparison, folder: Path) -> None:
         version=code_version(),
     )
     (folder / PAGE_NAME).write_text(page, encoding="utf-8", errors="replace")
+
+
+def _shown(value: float, spec: str) -> str:
+    return format(value, spec).replace("-", "−").removesuffix(".")
 
 
 def _saved(charts: Iterable[Chart], folder: Path) -> Iterator[dict[str, str]]:
@@ -114,10 +118,10 @@ def _table(objective: Objective, results: list[Result]) -> dict[str, Any]:
         "others": others,
         "measures": [
             measure
-            for measure in objective.measures(list(shares))
+            for measure in objective.measures
             if any(result.estimates.get(measure.name) for result in results)
         ],
-        "has_shares": bool(shares),
+        "shares": list(shares),
         "rescored": objective.reward == RESCORED_REWARD,
         "rewards_differ": objective.reward == MEAN_REWARD and len(rewards) > 1,
     }

@@ -30,7 +30,7 @@ def _settings(config_json: str) -> dict[str, str]:
             for name, inner in value.items():
                 yield from flattened(f"{key}.{name}" if key else name, inner)
         elif key not in _INCIDENTAL:
-            yield key, value if isinstance(value, str) else json.dumps(value)
+            yield key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
     return dict(flattened("", json.loads(config_json)))
 

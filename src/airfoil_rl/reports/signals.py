@@ -157,6 +157,7 @@ def _draw_spectra(left: Axes, right: Axes, example: Example) -> list[dict[str, A
         names = [shortened(each.name) for each in channels.actuators]
         columns = max(1, 60 // (max(map(len, names)) + 5))
         left.legend(lines, names, loc="upper left", ncols=columns, fontsize=7.5, handlelength=1)
+        left.set_ylim(top=left.get_ylim()[1] * 1.2 ** ((len(names) - 1) // columns))
 
     keys, signal_keys = _column_names(setup.channels)
     keys.append("cp" if column == setup.scored_column else signal_keys[column])
@@ -172,7 +173,8 @@ def _draw_spectra(left: Axes, right: Axes, example: Example) -> list[dict[str, A
 
 def _draw_spectrum(axes: Axes, spectrum: Spectrum, f_plus_per_hz: float, colour: str) -> None:
     axes.plot(spectrum.frequency_hz, spectrum.amplitude, color=colour, lw=0.9)
-    words = f"mean {spectrum.mean:.3g}".replace("-", "−")
+    mean = np.format_float_positional(spectrum.mean, 3, fractional=False, trim="-")
+    words = f"mean {mean}".replace("-", "−")
     if peak := spectrum.peak:
         words += f"; peak at {peak.frequency_hz:.1f} Hz, F⁺ {peak.frequency_hz * f_plus_per_hz:.2f}"
     axes.text(0.02, 0.96, words, transform=axes.transAxes, va="top")

@@ -52,7 +52,7 @@ const doubling = (floor) => ({
 // For a signal of any size.
 function rounded(_, least, most) {
   const span = most - least || Math.abs(most) || 1;
-  const step = 10 ** Math.floor(Math.log10(span));
+  const step = 10 ** Math.floor(Math.log10(span)) / 2;
   return [(Math.ceil(least / step) - 1) * step, (Math.floor(most / step) + 1) * step];
 }
 
@@ -73,7 +73,8 @@ function build({ names, ranges, isTap, aboutAttachment }) {
   const [{ min, max }] = ranges;
   const margin = 0.04 * (max - min);
   const shown = names.map((name) => (name.length > 9 ? `${name.slice(0, 4)}…${name.slice(-4)}` : name));
-  const lanes = { splits: () => names.map((_, index) => LANE_FILL / 2 - index), values: () => shown };
+  const lanes = { splits: () => names.map((_, index) => LANE_FILL / 2 - index), values: () => shown, grid: { show: false } };
+  const ends = { splits: () => [min, (min + max) / 2, max], ...digits };
   const gutter = { size: (several ? 7 : isTap ? 3.4 : 4.4) * rem };
   const commands = (options) => names.map((_, index) => line("command", { stroke: actuatorColour(index), ...options }));
   document.getElementById("command-chart").style.setProperty("--lanes", names.length);
@@ -87,7 +88,7 @@ function build({ names, ranges, isTap, aboutAttachment }) {
     command: chart(
       "command-chart",
       { x: past(), y: { range: several ? [0.9 - names.length, LANE_FILL + 0.1] : [min - margin, max + margin] } },
-      [across(labelled((mark) => `${mark} s`)), upward({ ...gutter, ...(several && { ...lanes, space: 1, grid: { show: false } }) })],
+      [across(labelled((mark) => `${mark} s`)), upward({ ...gutter, space: 1, ...(several ? lanes : ends) })],
       commands({ paths: held, width: rem / 12 }),
     ),
     chord: chart(
