@@ -29,6 +29,26 @@ class Fixed(Sensors):
     def read(self):
         return Sample(self.values)
 """
+OUTPUTS = """
+import threading
+from airfoil_rl.rig.hardware.devices import Output, Valve
+
+class Stuck(Valve):
+    def write(self, volts):
+        pass
+
+    def reads_back_open(self):
+        return True
+
+class Hanging(Output):
+    released = threading.Event()
+
+    def write(self, command):
+        self.released.wait()
+
+    def close(self):
+        self.released.wait()
+"""
 
 
 def example(language):
@@ -43,6 +63,8 @@ def rig(tmp_path, monkeypatch):
     (tmp_path / "lab_sensors.py").write_text(SENSORS)
     groups = tomllib.loads(example("toml"))["project"]["entry-points"]
     groups["airfoil_rl.sensors"] = {"fixed": "lab_sensors:Fixed"}
+    (tmp_path / "lab_outputs.py").write_text(OUTPUTS)
+    groups["airfoil_rl.valves"] |= {"stuck": "lab_outputs:Stuck", "hanging": "lab_outputs:Hanging"}
     (package := tmp_path / "lab-1.dist-info").mkdir()
     (package / "METADATA").write_text("Name: lab\nVersion: 1\n")
     entry_points = configparser.ConfigParser()
@@ -52,6 +74,7 @@ def rig(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
 
     valve = yaml.safe_load(example("yaml"))["rig"]["valve"]
+    valve["name"] = valve.pop("plugin")  # The short form, in which the actuator has no name.
     valve["options"]["path"] = str(tmp_path / "raw")
     taps = [{"x_over_c": 0.4, "sign": -1}, {"x_over_c": 0.9}]
     sensors = {"driver": "plugin", "name": "fixed", "taps": taps, "pitot": {}}
@@ -66,6 +89,34 @@ def test_the_manual_s_driver_works(rig, tmp_path):
         opened.write([2.5])
     assert (tmp_path / "raw").read_text() == "2048"
     shut_outputs(settings)
+    assert (tmp_path / "raw").read_text() == "0"
+
+
+def test_drivers_give_signals_and_drive_any_actuator(rig, tmp_path):
+    sensors = rig["sensors"] | {"taps": [], "signals": [{"name": n, "unit": "N"} for n in "ab"]}
+    flap = {"name": "flap", "plugin": "iio", "unit": "deg", "min": -20, "max": 20, "safe": 5}
+    settings = HardwareSettings(
+        calibration="none", sensors=sensors, actuators=[rig["valve"] | flap]
+    )
+    with closing(HardwareRig(settings, 100)) as opened:
+        assert opened.read().values.tolist() == [1, 2]
+        opened.write([-1])
+    assert (tmp_path / "raw").read_text() == "-819"
+    assert shut_outputs(settings) == {"flap": "read back"}
+    assert (tmp_path / "raw").read_text() == "4095"
+
+
+def test_a_valve_that_only_tells_whether_it_is_open_is_believed(rig, impatient):
+    settings = HardwareSettings(**rig | {"valve": {"driver": "plugin", "name": "stuck"}})
+    with pytest.raises(ValveUnknownError, match="reads back another value"):
+        shut_outputs(settings)
+
+
+def test_a_driver_that_hangs_keeps_no_other_valve_open(rig, impatient, tmp_path):
+    hanging = {"driver": "plugin", "name": "root", "plugin": "hanging"}
+    actuators = [hanging, rig["valve"] | {"name": "tip", "plugin": "iio"}]
+    with pytest.raises(ValveUnknownError, match="hangs\nThe state of root is unknown"):
+        shut_outputs(HardwareSettings(**rig | {"valve": None, "actuators": actuators}))
     assert (tmp_path / "raw").read_text() == "0"
 
 
@@ -85,7 +136,7 @@ def test_bad_readings_are_caught_for_it(rig, monkeypatch):
     [
         ({"name": "ioo"}, "nearest valid name is 'iio'"),
         ({"options": {"pth": 1}}, "failed to open.*pth"),
-        ({"options": {"path": ".", "counts_per_volt": 1}}, "Is a directory"),
+        ({"options": {"path": ".", "counts_per_unit": 1}}, "Is a directory"),
     ],
 )
 def test_a_driver_that_cannot_open_is_explained(rig, impatient, change, message):

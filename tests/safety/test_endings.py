@@ -34,7 +34,7 @@ def wait_for_the_journal(out, size_bytes=8000):
 
 def cut_off_episode(out):
     (episode,) = RunFolder(out).episodes()
-    assert not episode.complete and episode.active["volts"].any()
+    assert not episode.complete and episode.active["command"].any()
     assert np.isfinite(episode.reward).all()
     return episode
 
@@ -51,7 +51,7 @@ def test_every_signal_ends_shut_and_saved(rig, blowing, out, ending):
     episode = cut_off_episode(out)
     if words:
         opened = [each for each in rig.tunnel.events if each.kind == "write" and each.volts > 0]
-        logged = episode.rows[(episode.rows["volts"] > 0) & (episode.rows["skipped"] == 0)]
+        logged = episode.rows[episode.rows["command"].any(axis=1) & (episode.rows["skipped"] == 0)]
         # A controller killed between its write and its row cannot log that one.
         assert abs(len(opened) - len(logged)) <= 1 + np.count_nonzero(logged["valid"] == 0)
 
@@ -91,7 +91,7 @@ def test_frozen_readings_are_saved_as_invalid(rig, blowing, out):
         rig.command("frozen")
         run.end()
     rows = cut_off_episode(out).active
-    repeated = (rows["pressure_pa"] == rows["pressure_pa"][rows["skipped"] == 0][-1]).all(axis=1)
+    repeated = (rows["reading"] == rows["reading"][rows["skipped"] == 0][-1]).all(axis=1)
     # The first of them was still a new reading.
     assert repeated.sum() > 30 and not rows["valid"][repeated][1:].any()
     assert rows["valid"][~repeated].any()
@@ -165,7 +165,9 @@ def test_glitches_and_a_short_stall_are_flagged_and_ridden_out(rig, blowing, out
     ticked = episode.active[episode.active["skipped"] == 0]
     assert np.count_nonzero(ticked["valid"] == 0) >= 3
     assert episode.metrics.missed_deadlines >= 10
-    assert np.isfinite(episode.active["cp"]).all() and (np.diff(episode.rows["tick"]) == 1).all()
+    assert (
+        np.isfinite(episode.active["signal"]).all() and (np.diff(episode.rows["tick"]) == 1).all()
+    )
 
 
 def test_an_exception_in_the_controller_shuts_the_valve(rig, out):

@@ -144,3 +144,32 @@ def scripted_tcp(answer):
             yield {"host": "127.0.0.1", "port": listener.getsockname()[1]}
         for client in clients:
             client.close()
+
+
+class RegisterBank:
+    """A Modbus TCP device with holding registers, and float32 `inputs` from register 0."""
+
+    def __init__(self, inputs=(), most_written=123):
+        self.inputs, self.most_written = list(inputs), most_written
+        self.holding = dict.fromkeys(range(32), 777)
+        self.silent = set()
+        """Holding registers that it neither sets nor reports."""
+        self.requests = []
+
+    def __call__(self, request):
+        function, first, count = struct.unpack(">BHH", request[7:12])
+        addresses = range(first, first + (1 if function == 6 else count))
+        self.requests.append((function, first, len(addresses)))
+        if function == 4:
+            data = packed(self.inputs, encoding="float32")[2 * first : 2 * addresses.stop]
+        elif self.silent.intersection(addresses):
+            return b""
+        elif function == 3:
+            data = b"".join(self.holding[at].to_bytes(2) for at in addresses)
+        elif len(addresses) > self.most_written:
+            return mbap(request, b"\x90\x03")
+        else:
+            words = struct.unpack(f">{len(addresses)}H", request[-2 * len(addresses) :])
+            self.holding.update(zip(addresses, words, strict=True))
+            return mbap(request, request[7:12])
+        return mbap(request, bytes([function, len(data)]) + data)

@@ -25,6 +25,14 @@ def _lines(section: Section, key: str, indent: str) -> Iterator[str]:
         yield _annotated(start, comment)
         for inner in keys_of(type(value)):
             yield from _lines(value, inner, f"{indent}  ")
+    elif isinstance(value, tuple) and value and hasattr(value[0], "driver"):
+        yield _annotated(start, comment)
+        for device in value:
+            inside = f"{indent}    "
+            tag, *rest = (
+                line for inner in keys_of(type(device)) for line in _lines(device, inner, inside)
+            )
+            yield from (tag.replace(inside, f"{indent}  - ", 1), *rest)
     elif isinstance(value, tuple) and value and isinstance(value[0], Section):
         yield _annotated(start, comment)
         for item in value:

@@ -19,6 +19,7 @@ from airfoil_rl.rig.hardware.modbus_requests import (
     WRITE_MANY,
     WRITE_ONE,
 )
+from airfoil_rl.rig.hardware.output_settings import MOST_VOLTS
 from airfoil_rl.rig.hardware.registers import LIMITS
 
 ILLEGAL_FUNCTION, ILLEGAL_ADDRESS, ILLEGAL_VALUE, DEVICE_FAILURE = 1, 2, 3, 4
@@ -94,7 +95,8 @@ class OutputRegisters(RegisterMap):
 
     def _latch(self, words: Sequence[int]) -> None:
         volts = self._settings.command(words)
-        self._tunnel.latch(min(volts, self._settings.highest) if volts > 0 else 0.0, self.target)
+        top_volts = max(self._settings.highest, MOST_VOLTS)
+        self._tunnel.latch(min(volts, top_volts) if volts > 0 else 0.0, self.target)
 
 
 class LabJackRegisters(OutputRegisters):

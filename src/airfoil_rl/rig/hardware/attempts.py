@@ -48,7 +48,7 @@ class Rota(Generic[Member]):
         problems, waits = [], 0
         for member in tuple(self.order):
             if waits >= (1 if member in self._failing else 2):
-                break
+                continue
             began_s = time.monotonic()
             try:
                 call(member)

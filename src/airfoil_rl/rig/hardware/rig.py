@@ -36,7 +36,9 @@ def shut_outputs(settings: HardwareSettings) -> dict[str, Evidence]:
     try:
         return make_safe(drives, SHUT_PATIENCE_S)
     finally:
-        _close(connections, (drive.opened for drive in drives))
+        connections.close()
+        for drive in drives:
+            drive.close()
 
 
 class HardwareRig(Rig):
@@ -79,7 +81,11 @@ class HardwareRig(Rig):
         make_safe(self._outputs.healthy_first, SHUT_PATIENCE_S)
 
     def close(self) -> None:
-        _close(self._connections, self._devices)
+        self._connections.close()
+        for drive in self._drives:
+            drive.close()
+        for source in self._sources:
+            source.device.close()
 
     def quick_checks(self) -> list[str]:
         findings = self.inspect()
@@ -109,8 +115,7 @@ class HardwareRig(Rig):
 
     @property
     def _devices(self) -> list[Device]:
-        outputs = [drive.opened for drive in self._drives if drive.opened]
-        return [*(source.device for source in self._sources), *outputs]
+        return [each.device for each in self._sources] + [each.device for each in self._drives]
 
     def _open(self, settings: HardwareSettings) -> None:
         until = time.monotonic() + OPEN_PATIENCE_S
@@ -154,9 +159,3 @@ def _start(drive: Drive) -> None:
 
 def _either(devices: Iterable[Device]) -> str:
     return " or ".join(dict.fromkeys(device.name for device in devices))
-
-
-def _close(connections: Connections, devices: Iterable[Device | None]) -> None:
-    connections.close()
-    for device in filter(None, devices):
-        device.close()

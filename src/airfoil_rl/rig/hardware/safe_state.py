@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Literal
 
 from airfoil_rl.errors import DeviceError, RigError, ValveUnknownError
@@ -28,6 +27,7 @@ class Drive:
     def __init__(self, settings: OutputSettings, connections: Connections) -> None:
         self.settings = settings
         self.opened: Output | None = None
+        self.is_hung = False
         self._connections = connections
         self._low, self._high = settings.min, settings.highest
         self._slack = FLOAT32_ROUNDING * max(-self._low, self._high)
@@ -45,6 +45,10 @@ class Drive:
         if self.opened is None:
             return name
         return self.opened.name if name == VALVE else f"{name} ({self.opened.name})"
+
+    def close(self) -> None:
+        if self.opened and not self.is_hung:
+            self.opened.close()
 
     def checked(self, command: float) -> float:
         if not self._low - self._slack <= command <= self._high + self._slack:
@@ -87,8 +91,10 @@ def try_to_make_safe(drives: Sequence[Drive], until: float) -> Outcomes:
     for thread in threads:
         thread.start()
     round_s = TIMEOUTS_PER_ATTEMPT * sum(drive.settings.timeout_s for drive in drives)
-    for thread in threads:
+    for thread, on_link in zip(threads, links.values(), strict=True):
         thread.join(until + round_s + HANG_S - time.monotonic())
+        for drive in on_link:
+            drive.is_hung = thread.is_alive()
     return dict(outcomes)
 
 
@@ -125,10 +131,10 @@ def _cannot(drive: Drive, error: RigError) -> str:
 
 
 def _make_link_safe(drives: Sequence[Drive], until: float, outcomes: Outcomes) -> None:
+    """Whichever fails first goes last next time, since its request may block those behind it."""
     if len(drives) > 1:  # No actuator waits for another's read-back.
-        for drive in drives:
-            with suppress(RigError):
-                drive.write(drive.settings.safe)
+        failed = [drive for drive in drives if not _takes_safe_value(drive)]
+        drives = [*failed[1:], *(drive for drive in drives if drive not in failed), *failed[:1]]
     while True:
         for drive in drives:
             try:
@@ -136,7 +142,16 @@ def _make_link_safe(drives: Sequence[Drive], until: float, outcomes: Outcomes) -
                 outcomes[drive] = drive.confirm_safe()
             except RigError as error:
                 outcomes[drive] = error
-        drives = [drive for drive in drives if isinstance(outcomes[drive], DeviceError)]
-        if not drives or time.monotonic() >= until:
+        failed = [drive for drive in drives if isinstance(outcomes[drive], DeviceError)]
+        if not failed or time.monotonic() >= until:
             return
+        drives = failed[1:] + failed[:1]
         time.sleep(RETRY_PAUSE_S)
+
+
+def _takes_safe_value(drive: Drive) -> bool:
+    try:
+        drive.write(drive.settings.safe)
+    except RigError:
+        return False
+    return True
