@@ -122,9 +122,7 @@ def test_a_name_taken_during_the_fit_is_kept_and_nothing_is_left(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
-@pytest.mark.parametrize(
-    ("module", "heavy"), [("workflows.twin.identify", "torch"), ("rig.opening", "h5py")]
-)
+@pytest.mark.parametrize(("module", "heavy"), [("twin.identify", "torch"), ("rig.opening", "h5py")])
 def test_heavy_libraries_wait_for_a_neural_twin(module, heavy):
     code = f"import sys, airfoil_rl.{module}; sys.exit('{heavy}' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial, reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from airfoil_rl.config.paths import followed_path, portable_path, reading, typed_path
 from airfoil_rl.config.sizes import size_problems
@@ -12,9 +12,6 @@ from airfoil_rl.config.validation import Origins, origins_in, validated
 from airfoil_rl.config.yaml_text import MAX_DEPTH, dump_yaml, parse_yaml, read_yaml
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.settings import Config, RewardAlone
-
-if TYPE_CHECKING:
-    from airfoil_rl.task.settings import Reward
 
 MAX_EXTENDS = 16
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -54,13 +51,13 @@ def load_config(source: ConfigSource, overrides: Overrides = ()) -> Config:
     return config
 
 
-def load_reward(reward: "Reward", overrides: Overrides) -> "Reward":
+def load_reward(given: RewardAlone, overrides: Overrides) -> RewardAlone:
     """The reward with overrides on top, which may change nothing else."""
     layer = _override_layer(overrides)
     if others := [name for name in layer.data if name != "reward"]:
         raise ConfigError(f"--set {others[0]}: a replay can change only the reward")
-    data = _merge({"reward": reward.model_dump(mode="json")}, layer.data)
-    return validated(RewardAlone, data, {(): "--set"} | layer.origins).reward
+    data = _merge(given.model_dump(mode="json"), layer.data)
+    return validated(RewardAlone, data, {(): "--set"} | layer.origins)
 
 
 def dump_config(config: Config, folder: Path | None = None) -> str:

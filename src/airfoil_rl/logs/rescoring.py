@@ -4,11 +4,11 @@ from dataclasses import replace
 
 from airfoil_rl.config.loading import ConfigSource, Overrides, load_config, load_reward
 from airfoil_rl.errors import ConfigError
-from airfoil_rl.settings import Config
+from airfoil_rl.settings import Config, RewardAlone
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.reward_plugin import enable_reward
-from airfoil_rl.task.settings import PluginReward
+from airfoil_rl.task.settings import PluginReward, Reward
 from airfoil_rl.task.setup import Setup
 
 PAPER_CONFIG = Config()
@@ -20,9 +20,7 @@ class Rescoring:
 
     def __init__(self, config: ConfigSource | None, overrides: Overrides) -> None:
         self._overrides = overrides
-        self._reward = (
-            None if config is None else load_reward(load_config(config).reward, overrides)
-        )
+        self._reward = None if config is None else _changed(load_config(config).reward, overrides)
         self._setups: tuple[Setup, Setup] | None = None
         """The last one met, and the same with the new reward."""
 
@@ -37,7 +35,7 @@ class Rescoring:
 
     def _rescored(self, setup: Setup, number: int) -> Setup:
         logged = setup.task.reward
-        reward = self._reward or load_reward(logged, self._overrides)
+        reward = self._reward or _changed(logged, self._overrides)
         if not self._reward and isinstance(logged, PluginReward) and reward.kind == "plugin":
             raise ConfigError(
                 f"Episode {number} names the reward plug-in {logged.name!r}, "
@@ -47,3 +45,7 @@ class Rescoring:
             raise ConfigError(f"The reward does not fit episode {number}, which has {problem}")
         enable_reward(reward, setup.channels)
         return setup.model_copy(update={"task": setup.task.model_copy(update={"reward": reward})})
+
+
+def _changed(reward: Reward, overrides: Overrides) -> Reward:
+    return load_reward(RewardAlone(reward=reward), overrides).reward

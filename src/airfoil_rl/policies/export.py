@@ -98,18 +98,14 @@ def _network(policy: Policy, precision: np.dtype[Any]) -> ModelProto:
     )
 
 
-def _is_one_valve(task: Task) -> bool:
-    return len(task.actuators) == 1 and task.actuators[0].is_valve
-
-
 def _output_name(task: Task) -> str:
-    return "volts" if _is_one_valve(task) else "commands"
+    return "volts" if task.is_one_valve else "commands"
 
 
 def _input_names(task: Task) -> list[str]:
     lags = range(task.observation.history_steps - 1, -1, -1)
     signals = [f"cp({each.x_over_c})" if each.is_plain_tap else each.name for each in task.signals]
-    commands = ["volts"] if _is_one_valve(task) else [each.name for each in task.actuators]
+    commands = ["volts"] if task.is_one_valve else [each.name for each in task.actuators]
     names = [f"{name}[{f't-{lag}' if lag else 't'}]" for lag in lags for name in signals]
     if task.observation.past_commands:
         names += [f"{name}[t-{lag + 1}]" for lag in lags for name in commands]
@@ -119,7 +115,7 @@ def _input_names(task: Task) -> list[str]:
 def _metadata(found: FoundPolicy) -> dict[str, str]:
     policy, config, task = found.policy, found.config, found.policy.task
     described = task.model_dump(mode="json")
-    if _is_one_valve(task):
+    if task.is_one_valve:
         described["max_volts"] = task.actuators[0].max
         levels: dict[str, Any] = {"levels_volts": [volts for (volts,) in policy.levels]}
     else:

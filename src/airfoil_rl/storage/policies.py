@@ -39,16 +39,15 @@ def load_policy(path: Path) -> PolicyFile:
 
 
 def write_policy(group: h5py.Group, policy: Policy) -> None:
-    first, *others = policy.task.actuators
-    is_one_valve = first.is_valve and not others
-    full = {"max_volts": first.max} if is_one_valve else {}
-    group.attrs["task"] = json.dumps(policy.task.model_dump(mode="json") | full)
+    task = policy.task
+    full = {"max_volts": task.actuators[0].max} if task.is_one_valve else {}
+    group.attrs["task"] = json.dumps(task.model_dump(mode="json") | full)
     group.attrs["version"] = policy.version
     group.attrs["layers"] = len(policy.layers)
     for number, (weight, bias) in enumerate(policy.layers):
         group[f"weight_{number}"] = weight
         group[f"bias_{number}"] = bias
-    if policy.levels and is_one_valve:
+    if policy.levels and task.is_one_valve:
         group["levels_volts"] = np.ravel(policy.levels)
     elif policy.levels:
         group["levels"] = policy.levels

@@ -91,6 +91,11 @@ class Actuator(Section):
         return self
 
 
+def is_one_valve(actuators: Sequence[Actuator]) -> bool:
+    """As on the paper's rig, whose commands are called `volts` in files and results."""
+    return len(actuators) == 1 and actuators[0].is_valve
+
+
 class Channels(Section):
     """The columns of a row: its signals and its commands are in these orders."""
 
@@ -118,7 +123,7 @@ class Channels(Section):
 
     @property
     def is_one_valve(self) -> bool:
-        return len(self.actuators) == 1 and self.actuators[0].is_valve
+        return is_one_valve(self.actuators)
 
     def lacks(self, name: str) -> str | None:
         """Words for a signal that is not among them, such as "no tap at x/c 0.7, only [0.9]"."""

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from airfoil_rl.config.section import ChordPosition, Section, TapPositions, default_kind, key_error
-from airfoil_rl.task.channels import MAX_SIGNALS, Actuator, Channels, Name, Signal, tap_name
+from airfoil_rl.task.channels import (
+    MAX_SIGNALS,
+    Actuator,
+    Channels,
+    Name,
+    Signal,
+    is_one_valve,
+    tap_name,
+)
 
 if TYPE_CHECKING:
     from airfoil_rl.task.rows import Floats
@@ -231,6 +239,10 @@ class Task(Section):
         if isinstance(reward, WeightedReward) or reward.scored_tap is None:
             return None
         return reward.threshold_cp
+
+    @property
+    def is_one_valve(self) -> bool:
+        return is_one_valve(self.actuators)
 
     @property
     def main_signal(self) -> str:

@@ -82,41 +82,41 @@ def gather(runs: Sequence[Path]) -> Gathered:
     notes: list[str] = []
     pieces: dict[RigTraits, dict[Flow, list[Piece]]] = defaultdict(lambda: defaultdict(list))
     logged_s: dict[RigTraits, float] = defaultdict(float)
-    setups_of: dict[Path, list[RigTraits]] = defaultdict(list)
+    traits_of: dict[Path, list[RigTraits]] = defaultdict(list)
     seen: dict[tuple[str, int], Path] = {}
     for run_index, run in enumerate(runs):
         for each in trusted_logs(run, notes.append):
-            episode, setup = each.episode, RigTraits.of(each.episode.metadata)
+            episode, traits = each.episode, RigTraits.of(each.episode.metadata)
             _require_one_valve_and_taps(episode.metadata.setup, run)
             if first := seen.get(episode.identity):
                 notes.append(f"Left out: {each.path} is a copy of {first}")
-                setups_of[run].append(setup)
+                traits_of[run].append(traits)
                 continue
             seen[episode.identity] = each.path
             for piece in _pieces(run_index, episode):
-                setups_of[run].append(setup)
-                logged_s[setup] += len(piece.rows) / setup.rate_hz
-                kept = pieces[setup][episode.metadata.flow]
+                traits_of[run].append(traits)
+                logged_s[traits] += len(piece.rows) / traits.rate_hz
+                kept = pieces[traits][episode.metadata.flow]
                 kept[:] = _within_limit(sorted([*kept, piece], key=lambda each: -each.liveliness))
-        if not setups_of[run]:
+        if not traits_of[run]:
             raise nothing_usable(run, notes)
 
-    setup = max(logged_s, key=lambda each: (each.measured, logged_s[each]))
-    for run, setups in setups_of.items():
-        if setup not in setups:
+    traits = max(logged_s, key=lambda each: (each.measured, logged_s[each]))
+    for run, found in traits_of.items():
+        if traits not in found:
             raise ConfigError(
-                f"{run} does not go with the other logs: {setups[0].difference(setup)}"
+                f"{run} does not go with the other logs: {found[0].difference(traits)}"
             )
     notes += [
-        f"Left out {seconds:.0f} s from another set-up: {other.difference(setup)}."
+        f"Left out {seconds:.0f} s from another set-up: {other.difference(traits)}."
         for other, seconds in logged_s.items()
-        if other != setup
+        if other != traits
     ]
-    return _joined(setup, pieces[setup], logged_s[setup], notes)
+    return _joined(traits, pieces[traits], logged_s[traits], notes)
 
 
 def _joined(
-    setup: RigTraits, ranked: dict[Flow, list[Piece]], logged_s: float, notes: list[str]
+    traits: RigTraits, ranked: dict[Flow, list[Piece]], logged_s: float, notes: list[str]
 ) -> Gathered:
     in_turn = [piece for rank in zip_longest(*ranked.values()) for piece in rank if piece]
     places = {piece.place for piece in _within_limit(in_turn)}
@@ -129,7 +129,7 @@ def _joined(
     }
     first = min((each[0] for each in used.values()), key=lambda piece: piece.place).metadata
     records = tuple(_record(flow, each) for flow, each in used.items())
-    return Gathered(Logs(first.setup.task, setup.wing, setup.taps, records), first, notes)
+    return Gathered(Logs(first.setup.task, traits.wing, traits.taps, records), first, notes)
 
 
 def _require_one_valve_and_taps(setup: Setup, run: Path) -> None:
