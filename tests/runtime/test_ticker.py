@@ -20,7 +20,7 @@ Q_PA = CONFIG.flow.q_pa
 
 
 class EchoRig(Rig):
-    """Both taps read the latched command, as suction; the lift is 0. `events` disturbs chosen readings."""
+    """Both taps read the latched command, as suction. `events` disturbs chosen readings."""
 
     def __init__(self, events=None, pitot_pa=None, offset_pa=0):
         self.events, self.pitot_pa, self.offset_pa = events or {}, pitot_pa, offset_pa

@@ -3,10 +3,12 @@
 import sys
 from functools import partial
 
+from airfoil_rl.analysis.labels import safe_state
 from airfoil_rl.cli.options import DEFAULT_BIND, DEFAULT_PORT
 from airfoil_rl.cli.views import PlainView, view_for
 from airfoil_rl.runtime.operator import Operator
 from airfoil_rl.runtime.status import Watcher
+from airfoil_rl.task.advice import capitalised
 from airfoil_rl.task.flow import Flow
 
 
@@ -43,6 +45,7 @@ def ask(view: PlainView, question: str) -> str | None:
 
 
 def _confirm(view: PlainView, flow: Flow) -> bool:
-    question = f"The valve is shut. Set the tunnel to {flow}, then press Enter (or n to stop)."
-    answer = ask(view, question)
+    # A sweep asks before any rig is open.
+    safe = f"{capitalised(safe_state(view.status.setup.channels))}. " if view.status else ""
+    answer = ask(view, f"{safe}Set the tunnel to {flow}, then press Enter (or n to stop).")
     return answer is not None and answer.lower() in ("", "y", "yes")

@@ -34,7 +34,7 @@ class Policy:
         weight, bias = self.layers[-1]
         output = hidden @ weight + bias
         if self.levels:
-            return np.array(self.levels, np.float32)[output.argmax(axis=-1)]
+            return np.asarray(np.array(self.levels, np.float32)[output.argmax(axis=-1)])
         actuators = self.task.actuators
         half_ranges = [(each.max - each.min) / 2 for each in actuators]
         lows = [each.min for each in actuators]
