@@ -140,3 +140,20 @@ def test_attachment_is_withheld_or_qualified_with_several_valves_too(page):
         expect(page.locator("#attached")).to_have_text("Attached anyway")
         status.flow_in_doubt = True
         expect(page.locator("#attached")).to_have_text("–")
+
+
+def test_three_emulated_valves_are_shown_and_stopped(tmp_path, page):
+    patient = {"limits.stall_s": 5, "limits.fault_s": 3}
+    with (
+        emulated_rig(tmp_path, "tcp", patient, source="three-valves.yaml") as rig,
+        served_run(rig, "run", "steady", "--out", tmp_path / "run") as run,
+    ):
+        page.goto(run.api.url)
+        expect(page.locator("#signal")).to_have_text(re.compile(r"^5\.\d\d N$"))
+        expect(page.locator("#actuators dt")).to_have_text(["root", "middle", "tip"])
+        expect(page.locator("#flow")).to_be_hidden()
+        page.click("#pause")
+        expect(page.locator("#state")).to_have_text("Paused, valves shut")
+        assert rig.tunnel.outputs == {"root": 0, "middle": 0, "tip": 0}
+        page.click("#stop")
+        assert run.end()[0] == 0
