@@ -102,9 +102,8 @@ def time_endings(setup: Setup, trials: int, rng: random.Random) -> list[str]:
     if len(load_config(setup.config).channels.actuators) > 1:
         strikes["one silent output"] = silence_a_valve
         strikes["the same, with the control process killed"] = silence_a_valve_and_kill
-    print(
-        f"| Ending ({setup.config}, {setup.protocol}, {trials} trials) | Median, ms | Worst, ms | Allowed, ms |"
-    )
+    print(f"{setup.config} over {setup.protocol}, {trials} trials of each ending:")
+    print("| Ending | Median, ms | Worst, ms | Allowed, ms |")
     print("|---|---|---|---|")
     failures = []
     for name, strike in strikes.items():

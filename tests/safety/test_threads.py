@@ -121,4 +121,4 @@ def test_the_valve_is_shut_and_the_episode_kept(rig, out, script, number):
         process.wait(PATIENCE_S)
         wait_until(lambda: rig.tunnel.volts == 0, "the valve to shut")
     (episode,) = RunFolder(out).episodes()
-    assert episode.active["volts"].any()
+    assert episode.active["command"].any()
