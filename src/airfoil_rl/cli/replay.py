@@ -147,7 +147,8 @@ def _remark(
         typer.echo(f"{simulated} of them are SIMULATED and {measured} measured.", err=to_stderr)
     rewards = list({repr(each.task.reward): each.task.reward for each in setups}.values())
     for reward in rewards if rescored or len(rewards) > 1 else ():
-        settings = ", ".join(f"{key} {value!r}" for key, value in reward.model_dump().items())
+        given = reward.model_dump(mode="json", exclude_none=True)
+        settings = ", ".join(f"{key} {value!r}" for key, value in given.items())
         typer.echo(f"{'Re-scored' if rescored else 'Logged'} with: {settings}.", err=to_stderr)
     if len(rewards) > 1:
         typer.echo("These rewards differ; --paper or --config scores all by one.", err=to_stderr)
