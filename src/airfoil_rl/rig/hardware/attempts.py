@@ -1,8 +1,7 @@
 """Calls to devices that may fail, made so that one failure does not hold up the others."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from typing import Generic, TypeVar
 
 from airfoil_rl.errors import DeviceError
@@ -14,13 +13,19 @@ Result = TypeVar("Result")
 Member = TypeVar("Member")
 
 
-@contextmanager
-def naming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # A lab's driver may raise its vendor's own exceptions.
-        cause = error if isinstance(error, DeviceError | OSError) else repr(error)
-        raise DeviceError(f"{name}: {cause}") from error
+class Naming:
+    """Turns a failure inside it into a DeviceError that names the device."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, Exception):  # A lab's driver may raise its vendor's own exceptions.
+            cause = error if isinstance(error, DeviceError | OSError) else repr(error)
+            raise DeviceError(f"{self._name}: {cause}") from error
 
 
 def retry(attempt: Callable[[], Result], until: float) -> Result:

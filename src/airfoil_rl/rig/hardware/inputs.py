@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from airfoil_rl.errors import DeviceError, RigError
-from airfoil_rl.rig.hardware.attempts import Rota, naming, retry
+from airfoil_rl.rig.hardware.attempts import Naming, Rota, retry
 from airfoil_rl.rig.hardware.devices import Sample, Sensors
 from airfoil_rl.rig.hardware.sensor_settings import SensorSettings
 from airfoil_rl.rig.interface import Reading
@@ -37,7 +37,7 @@ class Source:
 
     def read(self) -> Sample:
         """With signs applied."""
-        with naming(self.device.name):
+        with Naming(self.device.name):
             raw, temperature_c, problem = self.device.read()
             if len(raw) != len(self._signs):
                 raise DeviceError(f"it gave {len(raw)} values for {len(self._signs)} channels")
@@ -52,12 +52,12 @@ class Source:
         return Sample(values, temperature_c, problem and f"{self.device.name}: {problem}")
 
     def _start(self) -> None:
-        with naming(self.device.name):
+        with Naming(self.device.name):
             self.device.start()
 
     def _first_sample(self) -> None:
         problem = self.read().problem
-        with naming(self.device.name):
+        with Naming(self.device.name):
             cause = self.device.wrong_setting()
         if cause:  # No DeviceError, since trying again cannot help.
             raise RigError(f"{self.device.name}: {cause}")

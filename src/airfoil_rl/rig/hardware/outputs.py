@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from airfoil_rl.errors import DeviceError
-from airfoil_rl.rig.hardware.attempts import Rota, naming
+from airfoil_rl.rig.hardware.attempts import Naming, Rota
 from airfoil_rl.rig.hardware.drivers.modbus_output import RegisterBlock, register_blocks
 from airfoil_rl.rig.hardware.safe_state import Drive
 
@@ -19,11 +19,11 @@ class Batch:
         self.title = f"{names} ({block.outputs[0].name})"
 
     def is_accepted(self) -> bool:
-        with naming(self.title):
+        with Naming(self.title):
             return self.block.is_accepted()
 
     def write(self, commands: dict[Drive, float]) -> None:
-        with naming(self.title):
+        with Naming(self.title):
             self.block.write([drive.checked(commands[drive]) for drive in self.drives])
 
 

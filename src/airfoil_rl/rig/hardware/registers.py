@@ -49,8 +49,13 @@ class RegisterFormat(Section):
         return self._ordered(struct.unpack(f">{len(packed) // 2}H", packed))
 
     def decode(self, words: Sequence[int]) -> float:
+        return self.decode_all(words)[0]
+
+    def decode_all(self, words: Sequence[int]) -> list[float]:
+        """Of values that follow one another. Reversing the words reverses the values too."""
         packed = struct.pack(f">{len(words)}H", *self._ordered(words))
-        return float(struct.unpack(FORMATS[self.encoding], packed)[0])
+        values = [float(each) for (each,) in struct.iter_unpack(FORMATS[self.encoding], packed)]
+        return values if self.word_order == "high_first" else values[::-1]
 
     def _ordered(self, words: Sequence[int]) -> list[int]:
         return list(words if self.word_order == "high_first" else reversed(words))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 
 from airfoil_rl.errors import RigError
-from airfoil_rl.rig.hardware.attempts import naming, retry
+from airfoil_rl.rig.hardware.attempts import Naming, retry
 from airfoil_rl.rig.hardware.bridge import WATCHDOG_S, BridgeBus
 from airfoil_rl.rig.hardware.connections import Connections
 from airfoil_rl.rig.hardware.devices import Device, Finding
@@ -97,7 +97,7 @@ class HardwareRig(Rig):
         """What only the drivers know: the time on the wire, power-on values and watchdogs."""
         findings = self._time_budget()
         for device in self._devices:
-            with naming(device.name):
+            with Naming(device.name):
                 findings += device.inspect()
         if BridgeBus.watchdog in findings and 1 / self._rate_hz > 0.8 * WATCHDOG_S:
             text = "The bridge would shut the valve between ticks; set loop.rate_hz to 15 or more."
@@ -108,7 +108,7 @@ class HardwareRig(Rig):
         """Make every MCP4725 power up at its actuator's safe value."""
         stored = False
         for drive in self._drives:
-            with naming(drive.title):
+            with Naming(drive.title):
                 stored |= drive.device.store_safe_power_on()
         if not stored:
             raise RigError(f"Only an MCP4725's power-on value can be set, not {self.outputs_name}")
@@ -153,7 +153,7 @@ class HardwareRig(Rig):
 
 
 def _start(drive: Drive) -> None:
-    with naming(drive.title):
+    with Naming(drive.title):
         drive.device.start()
 
 

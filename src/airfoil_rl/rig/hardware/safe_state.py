@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from airfoil_rl.errors import DeviceError, RigError, ValveUnknownError
-from airfoil_rl.rig.hardware.attempts import RETRY_PAUSE_S, naming
+from airfoil_rl.rig.hardware.attempts import RETRY_PAUSE_S, Naming
 from airfoil_rl.rig.hardware.connections import Connections
 from airfoil_rl.rig.hardware.devices import Output
 from airfoil_rl.rig.hardware.output_settings import OutputSettings
@@ -58,12 +58,12 @@ class Drive:
 
     def write(self, command: float) -> None:
         device = self.device
-        with naming(self.title):
+        with Naming(self.title):
             device.write(self.checked(command))
 
     def confirm_safe(self) -> Evidence:
         settings = self.settings
-        with naming(self.title):
+        with Naming(self.title):
             holds = self.device.holds(settings.safe, settings.tolerance)
             if not (holds or holds is None):
                 raise DeviceError(f"it took {settings.safe_text} but reads back another value")
@@ -132,16 +132,20 @@ def _cannot(drive: Drive, error: RigError) -> str:
 
 def _make_link_safe(drives: Sequence[Drive], until: float, outcomes: Outcomes) -> None:
     """Whichever fails first goes last next time, since its request may block those behind it."""
+    are_written = False
     if len(drives) > 1:  # No actuator waits for another's read-back.
         failed = [drive for drive in drives if not _takes_safe_value(drive)]
         drives = [*failed[1:], *(drive for drive in drives if drive not in failed), *failed[:1]]
+        are_written = not failed
     while True:
         for drive in drives:
             try:
-                drive.write(drive.settings.safe)
+                if not are_written:
+                    drive.write(drive.settings.safe)
                 outcomes[drive] = drive.confirm_safe()
             except RigError as error:
                 outcomes[drive] = error
+                are_written = False  # What passed for an acknowledgement may have been an echo.
         failed = [drive for drive in drives if isinstance(outcomes[drive], DeviceError)]
         if not failed or time.monotonic() >= until:
             return

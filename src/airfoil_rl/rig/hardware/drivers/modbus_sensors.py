@@ -154,14 +154,14 @@ def adjacent_blocks(addresses: Iterable[int], width: int) -> list[range]:
 class RegisterSensors(Sensors):
     def __init__(self, settings: ModbusSensors, unit: "ModbusUnit") -> None:
         self.name = f"the Modbus sensors at {unit.place}"
-        self._unit = unit
+        self._settings, self._unit = settings, unit
         addresses = [each.address for each in settings.inputs]
         blocks = adjacent_blocks(addresses, settings.width)
         function = READ_INPUT if settings.table == "input" else READ_HOLDING
         self._requests = [Request.read(function, block.start, len(block)) for block in blocks]
         registers = [address for block in blocks for address in block]
-        starts = [registers.index(address) for address in addresses]
-        self._slices = [slice(start, start + settings.width) for start in starts]
+        self._width = settings.width
+        self._starts = [registers.index(address) for address in addresses]
         self._titles = [
             f"register {each.address}"
             + (f" ({each.name})" if isinstance(each, SignalInput) else "")
@@ -177,22 +177,23 @@ class RegisterSensors(Sensors):
         self.speed_fix = self._unit.connection.speed_fix
 
     def read(self) -> Sample:
+        words, width = self._words(), self._width
+        counts = self._settings.decode_all(words)
         values, problems = [], []
-        for title, judge, words in zip(self._titles, self._judges, self._words(), strict=True):
-            value = judge.read(words)
-            if problem := judge.problem(value, words):
+        for title, judge, start in zip(self._titles, self._judges, self._starts, strict=True):
+            value = judge.scaling.reading(counts[start // width])
+            if problem := judge.problem(value, words[start : start + width]):
                 problems.append(f"{title} {problem}")
             values.append(math.nan if problem else value)
         return Sample(values, problem="; ".join(problems))
 
     def wrong_setting(self) -> str:
         """Misread words can pass for a reading by chance, so this looks at several samples."""
-        samples = zip(*(self._words() for _ in range(FORMAT_SAMPLES)), strict=True)
-        for title, judge, words in zip(self._titles, self._judges, samples, strict=True):
-            if cause := judge.wrong_format(words):
+        samples = [self._words() for _ in range(FORMAT_SAMPLES)]
+        for title, judge, start in zip(self._titles, self._judges, self._starts, strict=True):
+            if cause := judge.wrong_format([each[start : start + self._width] for each in samples]):
                 return f"{title} {cause}"
         return ""
 
-    def _words(self) -> list[list[int]]:
-        words = [word for request in self._requests for word in self._unit.ask(request)]
-        return [words[where] for where in self._slices]
+    def _words(self) -> list[int]:
+        return [word for request in self._requests for word in self._unit.ask(request)]

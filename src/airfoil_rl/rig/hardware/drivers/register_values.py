@@ -30,7 +30,7 @@ class Scaling(NamedTuple):
 
 class RegisterJudge:
     def __init__(self, layout: RegisterFormat, scaling: Scaling) -> None:
-        self._layout, self._scaling = layout, scaling
+        self._layout, self.scaling = layout, scaling
         is_pressure = scaling.range_key == "range_pa"
         highest = HIGHEST_PA if is_pressure else HIGHEST_SIGNAL
         self._low, self._high = scaling.range or (-highest, highest)
@@ -39,25 +39,26 @@ class RegisterJudge:
         self._possible_top = self._usual_top if is_pressure else top
         is_float = layout.encoding == "float32"
         self._rounding = 1e-6 * top if is_float else abs(scaling.per_count) / 2
+        self._good_above, self._good_below = self._low + self._rounding, self._high - self._rounding
         low, high = LIMITS[layout.encoding]
         # Some devices clip at minus the top. A one-sided sensor rests on its rail at zero.
         rails = set() if is_float else {low, -high, high} - {scaling.zero_counts}
         self._rails = set(map(scaling.reading, rails))
 
     def read(self, words: Words, layout: RegisterFormat | None = None) -> float:
-        return self._scaling.reading((layout or self._layout).decode(words))
+        return self.scaling.reading((layout or self._layout).decode(words))
 
     def problem(self, value: float, words: Words) -> str:
         """Why this sample is bad, if it is."""
-        layout, scaling = self._layout, self._scaling
+        if self._good_above < value < self._good_below and value not in self._rails:
+            return ""
+        layout, scaling = self._layout, self.scaling
         if value in self._rails:
             text = f"is clipped at {layout.decode(words):.0f}, the end of {layout.encoding}"
             if layout.encoding.startswith("u") and not scaling.zero_counts:
                 text += f" (if the value has a sign, set `encoding: {layout.encoding[1:]}`)"
             return text
-        if (room := min(value - self._low, self._high - value)) > self._rounding:
-            return ""
-        if room >= -self._rounding:
+        if self._low - self._rounding <= value <= self._high + self._rounding:
             end = min(self._low, self._high, key=lambda each: abs(each - value))
             clipped = f"is clipped at {value:g} {scaling.unit}, the end of `{scaling.range_key}`"
             return clipped if end else ""
@@ -72,7 +73,7 @@ class RegisterJudge:
         for change, other in _other_formats(self._layout):
             sizes = [abs(self.read(words, other)) for words in samples if any(words)]
             if sizes and all(USUAL[0] < size < self._usual_top for size in sizes):
-                unit = self._scaling.unit
+                unit = self.scaling.unit
                 return (
                     f"reads {self.read(absurd[0]):.3g} {unit}, but would read "
                     f"{self.read(absurd[0], other):.3g} {unit} with {change} in rig.sensors"
