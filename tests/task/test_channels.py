@@ -109,6 +109,8 @@ def test_a_policy_fits_only_the_channels_that_it_learned_on(other, cause):
         ("reward.terms=[{signal: lift, goal: hold}]", "needs one"),
         ("reward.terms=[{signal: lift, goal: maximise, target: 1}]", "goal: hold"),
         ("reward.terms=[]", "terms"),
+        ("rig.sections.3.width=2", "rig.sections: has no such entry"),
+        ("rig.sections.1.width=-2", "--set: rig.sections.1.width: should be greater than 0"),
         ("rig.sections=[{name: a}, {name: a}]", "two channels are named a"),
         ("rig.sections=[{name: lift}]", "two channels are named lift"),
     ],
@@ -116,3 +118,12 @@ def test_a_policy_fits_only_the_channels_that_it_learned_on(other, cause):
 def test_a_mistake_in_the_channels_is_named(change, cause):
     with pytest.raises(ConfigError, match=cause):
         load_config("three-valves.yaml", [change])
+
+
+def test_set_changes_one_entry_of_a_list():
+    sections = load_config("three-valves.yaml", ["rig.sections.2.width=3"]).rig.sections
+    assert [(each.name, each.width) for each in sections] == [
+        ("root", 1),
+        ("middle", 1),
+        ("tip", 3),
+    ]

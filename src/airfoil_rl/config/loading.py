@@ -187,6 +187,11 @@ def _merge_config(base: dict[str, Any], top: dict[str, Any]) -> dict[str, Any]:
 
 
 def _merge(base: Any, top: Any, *, replace_changed_kinds: bool = True) -> Any:
+    if isinstance(base, list) and isinstance(top, dict):
+        # Errors name a list's entry by its number, and so may `--set`.
+        entries = {str(index): entry for index, entry in enumerate(base)}
+        if top and top.keys() <= entries.keys():
+            return list(_merge(entries, top, replace_changed_kinds=replace_changed_kinds).values())
     if not (isinstance(base, dict) and isinstance(top, dict)):
         return top
     changed = any(key in top and top[key] != base.get(key) for key in ("kind", "driver"))

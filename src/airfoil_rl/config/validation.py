@@ -75,6 +75,13 @@ def _unknown_choice(given: object, choices: str) -> str:
     return f"should be {choices}, not {given!r:.60}{nearest}"
 
 
+def _not_a_list(finding: ErrorDetails, context: dict[str, Any]) -> str:
+    given = finding["input"]
+    if isinstance(given, dict) and given and all(str(key).isdigit() for key in given):
+        return "has no such entry; entries count from 0, and a new one needs the whole list"
+    return "should be a list, such as [a, b]"
+
+
 _Wording = Callable[[ErrorDetails, dict[str, Any]], str]
 _WORDINGS: dict[str, _Wording] = {
     "key": lambda _, context: context["problem"],
@@ -84,7 +91,7 @@ _WORDINGS: dict[str, _Wording] = {
         context["tag"], context["expected_tags"]
     ),
     **dict.fromkeys(("missing", "union_tag_not_found"), lambda *_: "is required"),
-    **dict.fromkeys(("tuple_type", "list_type"), lambda *_: "should be a list, such as [a, b]"),
+    **dict.fromkeys(("tuple_type", "list_type"), _not_a_list),
     **dict.fromkeys(
         ("model_type", "model_attributes_type", "dict_type"),
         lambda *_: "should be a section of `key: value` lines",
