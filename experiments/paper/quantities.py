@@ -12,7 +12,6 @@ from airfoil_rl.analysis.spectra import amplitude_spectrum, f_plus
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Floats, Rows
-from airfoil_rl.task.settings import SETTLING_S
 from airfoil_rl.task.setup import Setup
 
 AS_TRAINED = "as trained"
@@ -90,7 +89,7 @@ def run_values(run: Path) -> dict[str, Values]:
 
 def policy_values(episodes: list[Episode]) -> Values:
     metadata, setup = episodes[0].metadata, episodes[0].metadata.setup
-    rows = np.concatenate([each.active[setup.ticks(SETTLING_S) :] for each in episodes])
+    rows = np.concatenate([each.active[setup.settling_ticks :] for each in episodes])
     cp, volts = cp_and_volts(rows, setup)
     metrics = pooled_metrics(episodes)
     peak = amplitude_spectrum(volts, setup.rate_hz, SEGMENT_S).peak

@@ -14,8 +14,8 @@ from airfoil_rl.rig.settings import Limits
 from airfoil_rl.rig.sim.settings import SimSettings
 from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.flow import Flow, Wing
-from airfoil_rl.task.settings import SETTLING_S, DiscreteReward, Observation, Reward, Task
-from airfoil_rl.task.setup import Setup
+from airfoil_rl.task.settings import DiscreteReward, Observation, Reward, Task
+from airfoil_rl.task.setup import DEFAULT_SETTLING_S, Setup
 from airfoil_rl.twin.settings import NeuralSettings
 
 MAX_EPISODE_TICKS = 1_000_000
@@ -32,8 +32,10 @@ class Loop(Section):
 
     rate_hz: float = Field(100, ge=10, le=2000)
     """Ticks per second."""
-    episode_s: float = Field(5, gt=SETTLING_S)
-    """Length of an episode. Metrics leave out its first 0.5 s."""
+    episode_s: float = Field(5, gt=0)
+    """Length of an episode."""
+    settling_s: float = Field(DEFAULT_SETTLING_S, ge=0)
+    """Time that the flow needs to answer a new controller. Metrics leave it out of each episode."""
     rest_s: float = Field(1, ge=0, le=600)
     """Time with the valve shut before each episode, so that the flow separates again."""
 
@@ -44,8 +46,10 @@ class Loop(Section):
     def _bounded(self) -> Self:
         if (self.episode_s + self.rest_s) * self.rate_hz > MAX_EPISODE_TICKS:
             raise key_error("episode_s", f"at most {MAX_EPISODE_TICKS:,} ticks with its rest")
-        if self.ticks(self.episode_s) <= self.ticks(SETTLING_S):
-            raise key_error("episode_s", f"leaves no tick after the first {SETTLING_S} s")
+        if self.ticks(self.episode_s) <= self.ticks(min(self.settling_s, self.episode_s)):
+            raise key_error(
+                "episode_s", f"leaves no tick after the first {self.settling_s:g} s (`settling_s`)"
+            )
         return self
 
 
@@ -127,6 +131,7 @@ class Config(Section):
             simulated=self.rig.simulated,
             seed=self.seed,
             zero_max_drift_c=getattr(self.rig, "zero_max_drift_c", None),
+            settling_s=self.loop.settling_s,
         )
 
     @property

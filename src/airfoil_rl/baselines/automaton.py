@@ -17,7 +17,6 @@ from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.runtime.episode_runner import EpisodeRunner
 from airfoil_rl.settings import Config
 from airfoil_rl.task.metrics import Metrics
-from airfoil_rl.task.settings import SETTLING_S
 
 SHARE_OF_MAP = 1 / 3
 FEWEST_TRIALS = 5
@@ -29,8 +28,9 @@ class AutomatonSearch(Search):
     name = "automaton"
 
     def __init__(self, spec: AutomatonSpec, grid: PulseGrid, config: Config) -> None:
-        if config.loop.ticks(spec.trial_s) <= config.loop.ticks(SETTLING_S):
-            raise ConfigError(f"trial_s leaves no tick after the first {SETTLING_S} s")
+        loop = config.loop
+        if loop.ticks(spec.trial_s) <= loop.ticks(loop.settling_s):
+            raise ConfigError(f"trial_s leaves no tick after the first {loop.settling_s:g} s")
         cost_s = trial_cost_s(config, spec.trial_s)
         share_s = SHARE_OF_MAP * PulseMap(MapSpec(), grid, config).planned_s
         budget_s = spec.budget_s or max(share_s, FEWEST_TRIALS * cost_s)

@@ -133,7 +133,7 @@ class AutomatonSpec(DrivingSpec):
     budget_s: float | None = Field(None, gt=0, le=MAX_BUDGET_S)
     """Most tunnel time for its trials, rests included; by default a third of the map's."""
     trial_s: float = Field(1, gt=0.5, le=60)
-    """Length of one trial, whose first 0.5 s is not scored."""
+    """Length of one trial, whose first `loop.settling_s` is not scored."""
     skip_dearer: bool = True
     """Whether to skip pulse trains that use more air than the best so far."""
 

@@ -32,7 +32,7 @@ from airfoil_rl.task.metrics import (
 )
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Floats, Rows
-from airfoil_rl.task.settings import SETTLING_S, DiscreteReward
+from airfoil_rl.task.settings import DiscreteReward
 from airfoil_rl.task.setup import Setup
 
 LEARNING_KINDS = ("train", "test", "tuning", "automaton", "gym")
@@ -189,7 +189,7 @@ class RunSummary:
 
     def _add(self, path: Path, episode: Episode) -> None:
         metadata, setup = episode.metadata, episode.metadata.setup
-        scored = settled(episode.active, setup.ticks(SETTLING_S))
+        scored = settled(episode.active, setup.settling_ticks)
         scored &= episode.metrics.command_fraction is not None
         signals = episode.active["signal"][scored]
         entry = Entry(
@@ -256,7 +256,7 @@ def _measures(episode: Episode, scored: NDArray[np.bool_]) -> Measures:
 
 def _rest_cp(episode: Episode) -> NDArray[np.float64] | None:
     setup, end = episode.metadata.setup, episode.lead_in_ticks
-    if end < setup.ticks(SETTLING_S + _REST_TAIL_S):
+    if end < setup.ticks(setup.settling_s + _REST_TAIL_S):
         return None
     return _mean_cp(episode.rows["signal"][end - setup.ticks(_REST_TAIL_S) : end], setup)
 

@@ -20,7 +20,6 @@ from airfoil_rl.reports.run_summary import LEARNING_KINDS, RESULT_KINDS, RunSumm
 from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.task.channels import Channels, Signal
-from airfoil_rl.task.settings import SETTLING_S
 
 MOST_EXAMPLES = 6
 _MOST_TRACE_TICKS = 20_000
@@ -125,7 +124,7 @@ def spectrum_charts(comparison: Comparison, shown: list[Example]) -> Iterator[Ch
 def _draw_spectra(left: Axes, right: Axes, example: Example) -> list[dict[str, Any]]:
     """Of the commands and of the main signal, once control has settled. Returns their data."""
     metadata, setup = example.episode.metadata, example.episode.metadata.setup
-    rows = example.episode.active[setup.ticks(SETTLING_S) :]
+    rows = example.episode.active[setup.settling_ticks :]
     channels, column = (
         drawn_channels(setup.channels),
         setup.channels.columns[setup.task.main_signal],

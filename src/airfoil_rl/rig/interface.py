@@ -49,6 +49,13 @@ class Rig(ABC):
         """Raise RigError if the rig cannot work; return warnings about one that can."""
         return []
 
+    def begin_episode(self, fresh: bool) -> None:
+        """Called before each episode's rest, once its condition is set.
+
+        If `fresh`, a model whose state outlasts a rest goes back to its uncontrolled one, so that
+        the score owes nothing to earlier episodes. Otherwise it may go on from where it is.
+        """
+
     def set_flow(self, flow: Flow) -> None:
         """Move a model to a new condition. On hardware the operator has done so."""
 

@@ -19,3 +19,5 @@ class EpisodeRequest:
     """Whether the learner gets its rows."""
     wind_on: bool = True
     """False spares the sensors the checks that assume wind."""
+    fresh: bool = True
+    """False lets a model go on from the last episode's flow."""

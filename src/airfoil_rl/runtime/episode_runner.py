@@ -167,7 +167,8 @@ class EpisodeRunner:
         """Start an episode, to be driven with `advance`; return the ticks of its rest.
 
         The loop's own times are the defaults. The first rest at each condition is long enough
-        to check the flow.
+        to check the flow. Every episode but those that `learn` starts from a model's fresh flow,
+        and so does the first.
         """
         self.session.raise_if_ending()
         loop, flow = self.config.loop, self.status.flow
@@ -177,11 +178,14 @@ class EpisodeRunner:
         duration_s = loop.episode_s if duration_s is None else duration_s
         rest_ticks = loop.ticks(max(loop.rest_s if rest_s is None else rest_s, least_rest_s))
         ticks = duration_s if math.isinf(duration_s) else loop.ticks(duration_s)
+        fresh = not (learn and self._kind)
         self._kind = kind
         policy = controller.policy if type(controller) is PolicyController else None
         self.recorder.start(kind, flow, controller.describe(), policy, explored_s)
         lead_in_ticks = max(rest_ticks, self.setup.task.history_ticks)
-        self.session.begin(EpisodeRequest(controller, flow, lead_in_ticks, ticks, learn, wind_on))
+        self.session.begin(
+            EpisodeRequest(controller, flow, lead_in_ticks, ticks, learn, wind_on, fresh)
+        )
         return lead_in_ticks
 
     def advance(self, ticks: int | None = None) -> tuple[Rows, Episode | None]:

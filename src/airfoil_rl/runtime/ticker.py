@@ -62,6 +62,7 @@ class Ticker:
         if request.flow != self._flow:
             self._flow = request.flow
             self._rig.set_flow(request.flow)
+        self._rig.begin_episode(request.fresh)
 
     def finish(self) -> None:
         """Make the next tick the closing one."""

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from airfoil_rl.task.calibration import Calibration, ValveCurve
 from airfoil_rl.task.rows import AT_REST_SHARE, Floats, Rows, at_rest, efforts, usable
-from airfoil_rl.task.settings import SETTLING_S
 from airfoil_rl.task.setup import Setup
 
 GOOD_ATTACHED_FRACTION = 0.95
@@ -92,14 +91,14 @@ class Trace(NamedTuple):
 def score(traces: Sequence[Trace], setup: Setup, calibration: Calibration) -> Metrics:
     """Pool one or more episodes, without the rejected ones.
 
-    Faults are counted over all ticks; the other figures leave out each episode's first 0.5 s.
+    Faults are counted over all ticks; the other figures leave out each episode's settling time.
     """
     traces = [each for each in traces if not each.rejection] or traces
     rows = np.frombuffer(
         b"".join(each.rows[:-1].tobytes() for each in traces), traces[0].rows.dtype
     )
     valid = rows["valid"] == 1
-    due = np.concatenate([_has_settled(each.rows[:-1], setup.ticks(SETTLING_S)) for each in traces])
+    due = np.concatenate([_has_settled(each.rows[:-1], setup.settling_ticks) for each in traces])
     counts = Metrics(
         missed_deadlines=int(rows["missed"].sum()),
         invalid_ticks=int((~valid).sum()),
@@ -187,7 +186,7 @@ def _mean_of_known(values: Sequence[float | None]) -> float | None:
 
 def attached_in_rest(lead_in: Rows, setup: Setup) -> float | None:
     """The share of attached ticks once the rest has settled; None if it is too short to tell."""
-    tail, threshold_cp = lead_in[setup.ticks(SETTLING_S) :], setup.task.threshold_cp
+    tail, threshold_cp = lead_in[setup.settling_ticks :], setup.task.threshold_cp
     is_too_short = len(tail) < SHORTEST_REST_TAIL_S * setup.rate_hz
     if threshold_cp is None or is_too_short or not at_rest(tail, setup.channels):
         return None

@@ -19,9 +19,6 @@ from airfoil_rl.task.channels import (
 if TYPE_CHECKING:
     from airfoil_rl.task.rows import Floats
 
-SETTLING_S = 0.5
-"""Metrics leave out this much at the start of an episode."""
-
 NextValues = Callable[[str], "Floats"]
 """A signal's values, by name, at the reading after each command."""
 

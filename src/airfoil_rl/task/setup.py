@@ -9,6 +9,8 @@ from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.flow import Wing
 from airfoil_rl.task.settings import Task
 
+DEFAULT_SETTLING_S = 0.5
+
 
 class Setup(Section):
     """Unlike the config, this is part of the file format: a change needs a migration."""
@@ -20,6 +22,8 @@ class Setup(Section):
     simulated: bool
     seed: int
     zero_max_drift_c: float | None = None
+    settling_s: float = Field(DEFAULT_SETTLING_S, ge=0)
+    """Metrics leave out this much at the start of an episode."""
 
     @model_validator(mode="after")
     def _has_what_its_task_needs(self) -> Self:
@@ -33,6 +37,10 @@ class Setup(Section):
     @property
     def rate_hz(self) -> float:
         return self.task.rate_hz
+
+    @property
+    def settling_ticks(self) -> int:
+        return self.ticks(self.settling_s)
 
     @property
     def has_devices(self) -> bool:

@@ -16,7 +16,6 @@ from airfoil_rl.rig.settings import RigSection
 from airfoil_rl.storage.episode import Episode, EpisodeMetadata
 from airfoil_rl.task.flow import Flow, Wing
 from airfoil_rl.task.rows import Rows, usable
-from airfoil_rl.task.settings import SETTLING_S
 from airfoil_rl.task.setup import Setup
 from airfoil_rl.twin.records import Logs, Record
 
@@ -175,7 +174,7 @@ def _record(flow: Flow, pieces: list[Piece]) -> Record:
         rows, gap = piece.rows.copy(), _gap_ticks(pieces[index - 1], piece) if index else None
         if gap is None:
             gap = setup.ticks(REST_S)
-            rows["valid"][: setup.ticks(SETTLING_S)] = False
+            rows["valid"][: setup.settling_ticks] = False
         rows = rows[max(0, -gap) :]
         rest = np.zeros(max(0, gap), rows.dtype)
         in_tail = np.arange(len(rows)) >= (1 - HELD_OUT_TAIL) * len(rows)
