@@ -7,8 +7,9 @@ from typing import Annotated, Self
 from pydantic import Field, ValidationError, model_validator
 
 from airfoil_rl.config.section import Section, default_kind, key_error
+from airfoil_rl.learning.agents import AnyAgentSettings
+from airfoil_rl.learning.agents.td3.settings import Td3Settings
 from airfoil_rl.learning.offline_settings import Offline
-from airfoil_rl.learning.settings import Agent, Td3Settings
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.settings import Limits
 from airfoil_rl.rig.sim.settings import SimSettings
@@ -105,7 +106,7 @@ class Config(Section):
     loop: Loop = Field(default_factory=Loop)
     limits: Limits = Field(default_factory=Limits)
     training: Training = Field(default_factory=Training)
-    agent: Agent = Field(default_factory=Td3Settings)
+    agent: AnyAgentSettings = Field(default_factory=Td3Settings)
     offline: Offline = Field(default_factory=Offline)
     rig: RigSettings = Field(default_factory=SimSettings)
 
@@ -168,12 +169,7 @@ class Config(Section):
                     raise key_error(key, problem)
         if beyond := self.rig.limits_problem(self.limits):
             raise key_error(*beyond)
-        return self
-
-    @model_validator(mode="after")
-    def _levels_are_reachable(self) -> Self:
-        if self.agent.kind == "dqn" and self.agent.levels_volts[-1] > self.limits.max_volts:
-            raise key_error("agent.levels_volts", "goes beyond limits.max_volts")
+        self.agent.check_fits(channels.actuators)
         return self
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.rows import make_rows
+from support.rows import make_rows, tap_channels
 
 from airfoil_rl.errors import ConfigError
 from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
@@ -14,21 +14,21 @@ from airfoil_rl.learning.experience import Experience, ZeroErrors
 from airfoil_rl.settings import Config
 from airfoil_rl.task.rows import Stage
 
-TAPS = (0.4, 0.9)
+CHANNELS = tap_channels(0.4, 0.9)
 PRESENT_CP = 8
 """Where an observation holds the present Cp at 0.4c, which `episode` sets to the tick."""
 
 
 def experience(rate_hz=100, span_s=0.01):
     config = Config(loop={"rate_hz": rate_hz}, agent={"return_span_s": span_s})
-    return Experience(config.task, config.agent, TAPS)
+    return Experience(config.task, config.agent, CHANNELS)
 
 
 def episode(active, lead_in=5, first_tick=0):
     count = lead_in + active + 1
     rows = make_rows(np.full((count, 2), -0.5), np.zeros(count))
     rows["tick"] += first_tick
-    rows["cp"][:, 0] = rows["tick"]
+    rows["signal"][:, 0] = rows["tick"]
     rows["stage"][:lead_in], rows["stage"][-1] = Stage.LEAD_IN, Stage.CLOSING
     return rows
 
@@ -39,8 +39,8 @@ def ticks(transitions):
 
 def test_an_impulse_lands_in_the_transition_that_caused_it():
     rows = episode(20)
-    rows["volts"][10] = rows["requested_volts"][10] = 5
-    rows["cp"][11, 1] = -0.1
+    rows["command"][10] = rows["requested"][10] = 5
+    rows["signal"][11, 1] = -0.1
     made = experience().transitions(rows)
 
     assert ticks(made) == list(range(5, 25))
@@ -55,7 +55,7 @@ def test_an_impulse_lands_in_the_transition_that_caused_it():
 
 def test_a_longer_span_sums_discounted_rewards():
     rows = episode(20)
-    rows["cp"][11, 1] = -0.1
+    rows["signal"][11, 1] = -0.1
     made = experience(span_s=0.03).transitions(rows)
 
     assert ticks(made) == list(range(5, 23))
@@ -66,7 +66,7 @@ def test_a_longer_span_sums_discounted_rewards():
 
 def test_a_faster_loop_gives_one_transition_per_decision_with_the_mean_reward():
     rows = episode(40, lead_in=53, first_tick=4)
-    rows["cp"][54:57, 1] = -0.1
+    rows["signal"][54:57, 1] = -0.1
     made = experience(rate_hz=1000).transitions(rows)
     assert ticks(made) == [57, 67, 77, 87]
     assert made.reward[:, 0] == pytest.approx([0.3, 0, 0, 0])
@@ -93,7 +93,7 @@ def test_an_episode_cut_short_does_not_run_into_the_next():
 @given(cuts=st.lists(st.integers(0, 200), max_size=40), rate_hz=st.sampled_from([100, 300]))
 def test_cuts_make_no_difference(cuts, rate_hz):
     rows = np.concatenate([episode(70, lead_in=16), episode(90, lead_in=20, first_tick=87)])
-    rows["requested_volts"] = rows["volts"] = np.arange(len(rows)) % 5
+    rows["requested"] = rows["command"] = np.arange(len(rows))[:, None] % 5
     rows["valid"][130] = 0
     whole, stream = experience(rate_hz, 0.02).transitions(rows), experience(rate_hz, 0.02)
     pieces = [stream.transitions(piece) for piece in np.split(rows, sorted(cuts))]

@@ -1,35 +1,34 @@
 """The online learner's pace, resuming and inheritance, and the exploring controller."""
 
-import os
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from support.command import airfoil_rl, sets
 from support.rows import make_rows
 
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.controllers.exploration import ExploringController
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError, StorageError
 from airfoil_rl.learning.online import BURST_UPDATES, LONGEST_DEBT_S, OnlineLearner
 from airfoil_rl.settings import Config
 
-TAPS = Config().rig.tap_positions
+CHANNELS = Config().channels
 OBSERVATIONS = np.random.default_rng(0).uniform(-1, 1, (50, 15)).astype("f4")
 
 
 def small(seed=0, **agent):
     quick = {"hidden": (8, 8), "batch_size": 16, "updates_per_s": 100}
-    return Config(seed=seed, agent=quick | agent)
+    return Config(seed=seed, agent=quick | agent, training={"episodes": 1})
 
 
 def noise_rows(seed, count=206):
     """Each gives `count` − 6 transitions, and none with the rows before it."""
     rng = np.random.default_rng(seed)
-    rows = make_rows(rng.normal(-0.3, 0.2, (count, len(TAPS))), rng.uniform(0, 5, count))
-    rows["requested_volts"] = rows["volts"]
+    rows = make_rows(
+        rng.normal(-0.3, 0.2, (count, len(CHANNELS.signals))), rng.uniform(0, 5, count)
+    )
+    rows["requested"] = rows["command"]
     return rows
 
 
@@ -43,7 +42,7 @@ def learn(learner, *episodes):
 
 
 def commands(learner):
-    return learner.policy().volts(OBSERVATIONS).tolist()
+    return learner.policy().commands(OBSERVATIONS)[:, 0].tolist()
 
 
 def test_a_seed_repeats_exactly():
@@ -53,7 +52,7 @@ def test_a_seed_repeats_exactly():
 
 def test_flow_earns_updates_and_logs_do_not():
     learner = OnlineLearner(small(annealing_s=None))
-    learner.remember(noise_rows(0), TAPS)
+    learner.remember(noise_rows(0), CHANNELS)
     assert len(learner.buffer) == 200
     assert not learner.work()
     assert learn(learner, noise_rows(1)).policy().version == pytest.approx(200, abs=2)
@@ -90,10 +89,10 @@ def test_the_policy_takes_raw_observations_and_is_a_copy():
     learner = learn(OnlineLearner(small(averaging=0)), noise_rows(0))
     policy, scaling = learner.policy(), learner.scaling
     unfolded = Policy(policy.task, learner.agent.actor.layers())
-    expected = unfolded.volts((OBSERVATIONS - scaling.centre) * scaling.gain)
+    expected = unfolded.commands((OBSERVATIONS - scaling.centre) * scaling.gain)
     learn(learner, noise_rows(1))
     assert scaling.gain.max() > 2
-    assert policy.volts(OBSERVATIONS) == pytest.approx(expected, abs=1e-4)
+    assert policy.commands(OBSERVATIONS) == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_resumed_learner_goes_on_exactly_as_an_unbroken_one(tmp_path):
@@ -102,7 +101,7 @@ def test_a_resumed_learner_goes_on_exactly_as_an_unbroken_one(tmp_path):
     resumed = OnlineLearner(small(), state=tmp_path / "learner.h5")
     assert commands(resumed) == commands(unbroken)
 
-    resumed.remember(noise_rows(0), TAPS)
+    resumed.remember(noise_rows(0), CHANNELS)
     assert commands(learn(resumed, noise_rows(1))) == commands(learn(unbroken, noise_rows(1)))
     assert resumed.policy().version == unbroken.policy().version
 
@@ -147,7 +146,7 @@ def test_an_inherited_actor_waits_for_its_critics():
 
 def test_divergence_is_an_error_and_never_a_policy():
     learner = learn(OnlineLearner(small()), noise_rows(0))
-    learner.agent.critics.parameters[0][0, 0, 0] = np.nan
+    learner.agent.critics.weights[0, 0] = np.nan
     with pytest.raises(AirfoilError, match="diverged"):
         learn(learner, noise_rows(1))
     assert np.isfinite(commands(learner)).all()
@@ -160,12 +159,14 @@ def steady_policy(config, volts, version=0):
 
 def explore(controller, steps):
     rows = noise_rows(0, count=51)
-    return np.array([controller.act(rows, step) for step in steps])
+    return np.array([controller.act(rows, step)[0] for step in steps])
 
 
 def test_exploring_starts_with_full_swings_then_follows_the_newest_policy():
     config = small(random_start_s=7, exploration_noise=0.1)
-    controller = ExploringController(steady_policy(config, 2), TAPS, config.agent, 5, seed=0)
+    controller = config.agent.explorer()(
+        steady_policy(config, 2), CHANNELS, config.agent, 5, seed=0
+    )
     start, later = explore(controller, range(200)), explore(controller, range(200, 600))
     controller.receive(steady_policy(config, 4.9, version=7))
     last = explore(controller, range(600, 800))
@@ -180,25 +181,8 @@ def test_a_faster_loop_explores_with_the_same_held_commands():
     volts = {}
     for rate_hz in (100, 1000):
         config = Config(loop={"rate_hz": rate_hz})
-        controller = ExploringController(steady_policy(config, 2), TAPS, config.agent, 0, seed=0)
+        controller = config.agent.explorer()(
+            steady_policy(config, 2), CHANNELS, config.agent, 0, seed=0
+        )
         volts[rate_hz] = explore(controller, range(3 * rate_hz))
     assert (volts[1000] == np.repeat(volts[100], 10)).all()
-
-
-def test_compiling_with_no_compiler_is_refused_before_any_episode(tmp_path):
-    no_compiler = {"CXX": str(tmp_path / "absent"), "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
-    settings = sets({"agent.compile": "true", "agent.kind": "dqn", "agent.hidden": [8]})
-    run = tmp_path / "run"
-    done = airfoil_rl(
-        "train",
-        "--config",
-        "aoa16.yaml",
-        "--out",
-        run,
-        *settings,
-        ok=False,
-        env=os.environ | no_compiler,
-    )
-    assert "set agent.compile to false" in " ".join(done.stderr.split())
-    assert "C++ compiler found" in " ".join(done.stderr.split())
-    assert not list(run.glob("episodes/*"))

@@ -1,7 +1,6 @@
 """TD3 on its own, against a textbook version and on a plant that is not a wing."""
 
 import copy
-import shutil
 
 import gymnasium
 import numpy as np
@@ -9,9 +8,11 @@ import pytest
 import torch
 from torch import nn
 
+from airfoil_rl.learning.agents.td3.settings import Td3Settings
+from airfoil_rl.learning.agents.td3.update import Td3
 from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
-from airfoil_rl.learning.settings import Td3Settings
-from airfoil_rl.learning.td3 import Td3
+
+SAFE_ACTION, PRICES = [-1.0, 0.0], [0.3, 0.1]
 
 
 def as_module(layers, layer_norm):
@@ -60,6 +61,9 @@ class TextbookTd3:
             return
         pre_tanh = self.actor(state)
         loss = -self.critics[0](torch.hstack([state, torch.tanh(pre_tanh)])).mean()
+        reach = torch.tensor([2.0, 1.0])
+        use = (torch.tanh(pre_tanh) - torch.tensor(SAFE_ACTION)).abs().mean(dim=0) / reach
+        loss = loss + settings.use_penalty * torch.sqrt(use + 0.01) @ torch.tensor(PRICES)
         self.actor_adam.zero_grad()
         (loss + settings.saturation_penalty * pre_tanh.pow(2).mean()).backward()
         self.actor_adam.step()
@@ -85,24 +89,24 @@ def test_the_update_equals_the_textbook_one(changes):
     assert_equals_the_textbook(Td3Settings(**{"hidden": (16, 12), "batch_size": 32} | changes))
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
-def test_the_compiled_update_equals_the_textbook_one():
-    settings = Td3Settings(hidden=(8,), batch_size=32, policy_delay=1, weight_decay=0.2)
-    assert_equals_the_textbook(settings, compiled=True)
+def test_the_graph_equals_the_textbook_update():
+    settings = Td3Settings(hidden=(16, 12), batch_size=32, weight_decay=0.2, target_noise=0.6)
+    assert_equals_the_textbook(settings, as_graph=True)
 
 
-def assert_equals_the_textbook(settings, compiled=False):
+def assert_equals_the_textbook(settings, as_graph=False):
     rng, data = np.random.default_rng(0), np.random.default_rng(1)
     rows = settings.policy_delay * settings.batch_size
 
     def random_tables():
         return [data.uniform(-1, 1, (rows, width)).astype("f4") for width in (5, 2, 1, 1, 5)]
 
-    ours = Td3(5, 2, settings, rng)
+    ours = Td3(5, SAFE_ACTION, settings, rng)
+    ours.effort_prices = np.float32(PRICES)
     textbook = TextbookTd3(ours)
     first_weights = flat_weights(textbook.actor)
-    if compiled:
-        ours.compile(Transitions(*random_tables()))
+    if as_graph:
+        ours.use_graph(Transitions(*random_tables()))
 
     for cycle in range(10):
         learning_rate = settings.learning_rate / (1 + cycle / 10)
@@ -131,7 +135,8 @@ def assert_equals_the_textbook(settings, compiled=False):
 def test_it_swings_up_and_holds_the_pendulum():
     env, rng = gymnasium.make("Pendulum-v1"), np.random.default_rng(0)
     settings = Td3Settings(saturation_penalty=1e-3)
-    agent, buffer = Td3(3, 1, settings, rng), ReplayBuffer(10_000, 3, 1)
+    agent, buffer = Td3(3, [0], settings, rng), ReplayBuffer(10_000, 3, 1)
+    agent.use_graph(Transitions(*(np.zeros((256, width)) for width in (3, 1, 1, 1, 3))))
 
     def play(seed, learning):
         state, total = env.reset(seed=seed)[0], 0.0
@@ -142,7 +147,7 @@ def test_it_swings_up_and_holds_the_pendulum():
             if learning:
                 step = (state, action, [reward / 8], [0.98], next_state)
                 buffer.add(Transitions(*(np.array([each]) for each in step)))
-                agent.learn(buffer.sample(agent.cycle_updates * settings.batch_size, rng))
+                agent.learn(buffer.sample(settings.cycle_updates * settings.batch_size, rng))
             state, total = next_state, total + reward
         return total
 

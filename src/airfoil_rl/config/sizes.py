@@ -38,11 +38,7 @@ def _sizes(config: Config) -> Iterator[_Size]:
     inputs, step_s = task.observation_size, task.step_ticks / loop.rate_hz
     ticks = loop.ticks(loop.episode_s) + max(loop.ticks(loop.rest_s), task.history_ticks)
     decisions = loop.ticks(loop.episode_s) // task.step_ticks
-    outputs, batches = (
-        (len(agent.levels_volts), 1)
-        if agent.kind == "dqn"
-        else (len(task.actuators), agent.policy_delay)
-    )
+    outputs, batches = len(agent.choices(task.actuators) or task.actuators), agent.cycle_updates
     yield _Size(
         "The ticks that an observation spans",
         task.history_ticks,
@@ -81,7 +77,7 @@ def _sizes(config: Config) -> Iterator[_Size]:
     )
     yield _Size(
         "The values in the replay buffer",
-        round(agent.buffer_s / step_s) * (2 * inputs + 3),
+        round(agent.buffer_s / step_s) * (2 * inputs + len(task.actuators) + 2),
         MAX_BUFFER_VALUES,
         "agent.buffer_s or observation.history_steps",
     )

@@ -1,13 +1,14 @@
 """From tick rows to transitions."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from airfoil_rl.learning.agents.settings import AgentSettings
 from airfoil_rl.learning.buffer import Transitions
-from airfoil_rl.learning.settings import AgentBase
-from airfoil_rl.task.channels import Channels
+from airfoil_rl.task.channels import Actuator, Channels
 from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.reward import rewards
 from airfoil_rl.task.rows import Floats, Rows, Stage, row_dtype, usable
@@ -23,7 +24,7 @@ class Experience:
     Observations and rewards are raw; actions run from −1 to 1 over each actuator's range.
     """
 
-    def __init__(self, task: Task, agent: AgentBase, channels: Channels) -> None:
+    def __init__(self, task: Task, agent: AgentSettings, channels: Channels) -> None:
         self._task = task
         self._channels = channels
         self._observe = Observer(task, channels)
@@ -77,12 +78,17 @@ class Experience:
 
     def _actions(self, rows: Rows) -> Floats:
         """What was asked for: a slew or duration limit is part of the plant that is learned."""
-        lows, highs, safe = np.array(
-            [(each.min, each.max, each.safe) for each in self._task.actuators], np.float32
-        ).T
+        actuators = self._task.actuators
+        safe = np.array([each.safe for each in actuators], np.float32)
         asked = np.where(np.isfinite(rows["requested"]), rows["requested"], safe)
-        actions: Floats = np.clip((asked - lows) * (2 / (highs - lows)) - 1, -1, 1)
-        return actions
+        return as_actions(asked, actuators)
+
+
+def as_actions(commands: ArrayLike, actuators: Sequence[Actuator]) -> Floats:
+    """Each column, from −1 to 1 over its actuator's range."""
+    lows, highs = np.array([(each.min, each.max) for each in actuators], np.float32).T
+    actions: Floats = (np.asarray(commands, np.float32) - lows) * (2 / (highs - lows)) - 1
+    return actions.clip(-1, 1)
 
 
 class ZeroErrors:

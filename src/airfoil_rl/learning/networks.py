@@ -1,6 +1,6 @@
 """A multilayer perceptron with its target copy and its optimiser."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.optim.adamw import adamw
 
 from airfoil_rl.task.rows import Floats
 
@@ -22,50 +21,47 @@ OVERHEAD_SIZE = 32
 
 
 class Adam:
-    """torch's AdamW function and its state. The class in `torch.optim` adds 0.7 s to each start."""
+    """AdamW with torch's defaults. Unlike `torch.optim`, it is all tensors, so it can be traced."""
+
+    BETAS, EPSILON = (0.9, 0.999), 1e-8
 
     def __init__(self, parameters: list[Tensor], learning_rate: float, weight_decay: float) -> None:
         self.parameters = parameters
         self.weight_decay = weight_decay
-        self.learning_rate = torch.tensor(learning_rate)
-        """A tensor, so that changing it does not make `torch.compile` start again."""
-        self.steps = [torch.zeros(()) for _ in parameters]
+        self.learning_rate = torch.tensor([learning_rate])
+        self.steps = torch.zeros(1)
         self.mean_gradients = [torch.zeros_like(each) for each in parameters]
         self.mean_squares = [torch.zeros_like(each) for each in parameters]
 
     def minimise(self, loss: Callable[[list[Tensor]], Tensor]) -> None:
         """Take one step down `loss(parameters)`."""
-        compiling = torch.compiler.is_compiling()
-        if compiling:  # Autograd cannot be compiled, and `torch.func` is slow unless it is.
-            gradients = torch.func.grad(loss)(self.parameters)
-        else:
-            leaves = [each.detach().requires_grad_() for each in self.parameters]
-            gradients = torch.autograd.grad(loss(leaves), leaves)
-        adamw(
-            self.parameters,
-            # The fused step reads memory in order, whatever a tensor's strides are.
-            [gradient.contiguous() for gradient in gradients],
-            self.mean_gradients,
-            self.mean_squares,
-            [],
-            self.steps,
-            fused=not compiling,  # The compiler fuses the plain version itself.
-            foreach=False,
-            amsgrad=False,
-            beta1=0.9,
-            beta2=0.999,
-            lr=self.learning_rate,
-            weight_decay=self.weight_decay,
-            eps=1e-8,
-            maximize=False,
-        )
+        leaves = [each.detach().requires_grad_() for each in self.parameters]
+        gradients = torch.autograd.grad(loss(leaves), leaves)
+        beta1, beta2 = self.BETAS
+        self.steps += 1
+        root_correction = (1 - beta2**self.steps).sqrt()
+        step_size = self.learning_rate * root_correction / (1 - beta1**self.steps)
+        epsilon = self.EPSILON * root_correction
+        for parameter, gradient, mean, square in zip(
+            self.parameters, gradients, self.mean_gradients, self.mean_squares, strict=True
+        ):
+            move_towards(mean, gradient, 1 - beta1)
+            move_towards(square, gradient * gradient, 1 - beta2)
+            if self.weight_decay:
+                parameter *= 1 - self.learning_rate * self.weight_decay
+            parameter -= step_size * mean / (square.sqrt() + epsilon)
+
+
+def move_towards(tensor: Tensor, goal: Tensor, share: float) -> None:
+    """`lerp_`, which would be exported as both of its formulas and a choice between them."""
+    tensor += share * (goal - tensor)
 
 
 class Network:
     """A ReLU network, or an ensemble of several `members` that all take the same inputs.
 
-    An ensemble's parameters and outputs have a first axis for the members. One pass then serves
-    them all, which matters because torch's cost per call exceeds the arithmetic of small layers.
+    The cost of starting an operation exceeds the arithmetic of small layers. So all the weights
+    are one tensor, with a row for each member, and one pass serves the whole ensemble.
     """
 
     def __init__(
@@ -81,15 +77,11 @@ class Network:
         self._sizes = tuple(sizes)
         self.members = members
         self._layer_norm = layer_norm
-        ensemble_axis = (members,) if members > 1 else ()
-        self.parameters = [
-            torch.empty(*ensemble_axis, rows, outs)
-            for ins, outs in pairwise(sizes)
-            for rows in (ins, 1)
-        ]
-        """The first layer's weight and bias, then the second's, and so on."""
-        self.target_parameters = [torch.empty_like(each) for each in self.parameters]
-        self.optimiser = Adam(self.parameters, learning_rate, weight_decay)
+        self._shapes = [(rows, outs) for ins, outs in pairwise(sizes) for rows in (ins, 1)]
+        self.weights = torch.empty(members, sum(rows * outs for rows, outs in self._shapes))
+        """Along a row: the first layer's weight and bias, then the second's, and so on."""
+        self.target_weights = torch.empty_like(self.weights)
+        self.optimiser = Adam([self.weights], learning_rate, weight_decay)
         for member in range(members):
             # The same distribution as `torch.nn.Linear` starts from.
             layers = tuple(
@@ -100,18 +92,17 @@ class Network:
 
     def __call__(self, inputs: Tensor, member: int = 0) -> Tensor:
         """The output of one member. A loss that calls this does not train the network."""
-        return self._forward(self._of_member(self.parameters, member), inputs)
+        return self._forward(self.weights[member : member + 1], inputs)
 
     def target(self, inputs: Tensor) -> Tensor:
-        return self._forward(self.target_parameters, inputs)
+        return self._forward(self.target_weights, inputs)
 
     def minimise(self, loss: Callable[..., Tensor], *arguments: object) -> None:
         """Take one optimiser step down `loss(forward, *arguments)`."""
-        self.optimiser.minimise(lambda leaves: loss(partial(self._forward, leaves), *arguments))
+        self.optimiser.minimise(lambda leaves: loss(partial(self._forward, *leaves), *arguments))
 
     def update_target(self, rate: float) -> None:
-        for target, parameter in zip(self.target_parameters, self.parameters, strict=True):
-            target.lerp_(parameter, rate)
+        move_towards(self.target_weights, self.weights, rate)
 
     def update_cost(self, batch_size: int) -> int:
         """Multiplications in one pass, with overheads. An update's time is about in proportion."""
@@ -120,60 +111,56 @@ class Network:
         return self.members * per_row * (batch_size + OVERHEAD_SIZE)
 
     def is_finite(self) -> bool:
-        return all(np.isfinite(each.numpy()).all() for each in self.parameters)
+        return bool(np.isfinite(self.weights.numpy()).all())
 
     def layers(self, member: int = 0) -> Layers:
-        """A copy of the parameters."""
-        arrays = [each.numpy().copy() for each in self._of_member(self.parameters, member)]
+        """A copy of the weights."""
+        arrays = [each.numpy() for each in self._parts(self.weights[member : member + 1].clone())]
         return tuple(zip(arrays[::2], (bias[0] for bias in arrays[1::2]), strict=True))
 
     def set_layers(self, layers: Layers, member: int = 0) -> None:
-        """Replace the parameters, and the target's."""
+        """Replace the weights, and the target's."""
         flat = np.concatenate([part.ravel() for layer in layers for part in layer])
-        for tensors in (self.parameters, self.target_parameters):
-            self._fill(tensors, member, flat)
+        self.weights[member] = self.target_weights[member] = torch.from_numpy(flat)
+
+    def tensors(self) -> list[Tensor]:
+        """All that changes from one update to the next."""
+        return [*self._stored().values(), self.optimiser.steps, self.optimiser.learning_rate]
 
     def state(self, member: int = 0) -> dict[str, Floats]:
-        """A copy of everything that learning changes, as flat arrays."""
-        state = {
-            name: np.concatenate([each.numpy().ravel() for each in self._of_member(group, member)])
-            for name, group in self._stored().items()
-        }
-        return state | {"adam_steps": np.array([self.optimiser.steps[0].item()], np.float32)}
+        """Views of everything that a resumed run needs, by their names in its learner file."""
+        state = {name: tensor[member].numpy() for name, tensor in self._stored().items()}
+        return state | {"adam_steps": self.optimiser.steps.numpy()}
 
-    def load_state(self, state: Mapping[str, Floats], member: int = 0) -> None:
-        for name, tensors in self._stored().items():
-            self._fill(tensors, member, state[name])
-        for steps in self.optimiser.steps:
-            steps.fill_(state["adam_steps"].item())
-
-    def _forward(self, parameters: list[Tensor], hidden: Tensor) -> Tensor:
+    def _forward(self, weights: Tensor, hidden: Tensor) -> Tensor:
+        """An ensemble's outputs have a first axis for the members."""
         linear: Callable[[Tensor, Tensor, Tensor], Tensor] = torch.addmm
-        if parameters[0].dim() == 3:
-            linear, hidden = torch.baddbmm, hidden.expand(self.members, -1, -1)
-        *hidden_layers, last_layer = zip(parameters[::2], parameters[1::2], strict=True)
+        if len(weights) > 1:
+            linear, hidden = torch.baddbmm, hidden.expand(len(weights), -1, -1)
+        parts = self._parts(weights)
+        *hidden_layers, last_layer = zip(parts[::2], parts[1::2], strict=True)
         for weight, bias in hidden_layers:
             hidden = linear(bias, hidden, weight)
             if self._layer_norm:
                 hidden = functional.layer_norm(hidden, hidden.shape[-1:])
-            hidden = hidden.relu()
+            # The same values, but the gradient of `relu` is exported as a slow selection.
+            hidden = hidden * (hidden > 0).float() if hidden.requires_grad else hidden.relu()
         weight, bias = last_layer
         return linear(bias, hidden, weight)
 
-    def _stored(self) -> dict[str, list[Tensor]]:
-        """By their names in a run's learner file."""
+    def _parts(self, weights: Tensor) -> list[Tensor]:
+        """Each layer's weight and bias, as views."""
+        ensemble_axis = (len(weights),) if len(weights) > 1 else ()
+        parts = torch.split(weights, [rows * outs for rows, outs in self._shapes], dim=1)
+        return [
+            part.view(*ensemble_axis, *shape)
+            for part, shape in zip(parts, self._shapes, strict=True)
+        ]
+
+    def _stored(self) -> dict[str, Tensor]:
         return {
-            "weights": self.parameters,
-            "target_weights": self.target_parameters,
-            "adam_mean_slope": self.optimiser.mean_gradients,
-            "adam_mean_square": self.optimiser.mean_squares,
+            "weights": self.weights,
+            "target_weights": self.target_weights,
+            "adam_mean_slope": self.optimiser.mean_gradients[0],
+            "adam_mean_square": self.optimiser.mean_squares[0],
         }
-
-    def _of_member(self, tensors: list[Tensor], member: int) -> list[Tensor]:
-        return [each[member] for each in tensors] if self.members > 1 else tensors
-
-    def _fill(self, tensors: list[Tensor], member: int, flat: Floats) -> None:
-        targets = self._of_member(tensors, member)
-        parts = torch.split(torch.tensor(flat), [each.numel() for each in targets])
-        for target, part in zip(targets, parts, strict=True):
-            target.copy_(part.view_as(target))

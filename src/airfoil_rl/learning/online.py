@@ -9,18 +9,15 @@ import torch
 
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import AirfoilError, ConfigError
-from airfoil_rl.learning.agent import Agent, State
+from airfoil_rl.learning.agents.update import State
 from airfoil_rl.learning.buffer import ReplayBuffer, Transitions
-from airfoil_rl.learning.dqn import Dqn
 from airfoil_rl.learning.experience import Experience, ZeroErrors
 from airfoil_rl.learning.networks import Layers
-from airfoil_rl.learning.scaling import Scaling
-from airfoil_rl.learning.settings import DqnSettings
-from airfoil_rl.learning.td3 import Td3
+from airfoil_rl.learning.scaling import Scaling, smallest_deviations
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.files import new_hdf5, open_hdf5
 from airfoil_rl.task.channels import Channels
-from airfoil_rl.task.rows import Rows
+from airfoil_rl.task.rows import Floats, Rows
 
 BURST_UPDATES = 40
 """The most updates in one call of `work`, between which the learner takes rows and requests."""
@@ -33,10 +30,12 @@ REFIT_GROWTH = 1.1
 """The scaling is fitted again whenever the experience has grown by this factor."""
 CRITIC_HEAD_START_S = 5
 """Flow for which an inherited actor is left alone, while fresh critics learn its Q-values."""
+GRAPH_FROM_UPDATES = 2000
+"""A job that plans fewer updates runs them in plain torch, which is slower but starts at once."""
 
 
 @dataclass
-class Progress:
+class LearnerCounters:
     updates: int = 0
     owed_updates: float = 0.0
     explored_s: float = 0.0
@@ -48,11 +47,16 @@ class OnlineLearner:
     """Implements `runtime.learner.Learner`.
 
     `start_from` is an actor to go on from. `state` is a file that `save` wrote; `remember` then
-    restores the buffer.
+    restores the buffer. `offline` is for a learner that will see only logs.
     """
 
     def __init__(
-        self, config: Config, *, start_from: Policy | None = None, state: Path | None = None
+        self,
+        config: Config,
+        *,
+        start_from: Policy | None = None,
+        state: Path | None = None,
+        offline: bool = False,
     ) -> None:
         torch.set_num_threads(1)
         self._task, self._settings = config.task, config.agent
@@ -61,20 +65,23 @@ class OnlineLearner:
         self._rng = np.random.default_rng(config.seed)
         self._experience = Experience(self._task, self._settings, config.channels)
         self._zero_errors = ZeroErrors(self._task, self._settings.zero_error_cp)
-        self._levels = tuple((each,) for each in getattr(self._settings, "levels_volts", ()))
-        self.agent = self._make_agent()
+        self._levels = self._settings.choices(self._task.actuators)
+        imitation = config.offline.imitation if offline else 0
+        self.agent = self._settings.agent(self._task, self._rng, imitation)
         batch_size = self._settings.batch_size
         cost = sum(network.update_cost(batch_size) for network in self.agent.networks.values())
         self._burst_updates = min(BURST_UPDATES, int(BURST_COST / cost))
         self.buffer = ReplayBuffer(
             self._steps(self._settings.buffer_s), size, len(self._task.actuators)
         )
-        if self._settings.compile:
-            rows = self.agent.cycle_updates * batch_size
+        flow_s = config.training.episodes * config.loop.episode_s
+        planned = config.offline.updates if offline else flow_s * self._settings.updates_per_s
+        if planned >= GRAPH_FROM_UPDATES:
+            rows = self._settings.cycle_updates * batch_size
             zeros = (np.zeros((rows, each.shape[1]), np.float32) for each in self.buffer.contents())
-            self.agent.compile(Transitions(*zeros))
+            self.agent.use_graph(Transitions(*zeros))
         self.scaling = Scaling(size)
-        self.progress = Progress()
+        self.counters = LearnerCounters()
         self._average: Layers = self.agent.actor.layers()
         """The actor's running average, for raw observations so that it outlasts a new scaling."""
         if state is not None:
@@ -85,12 +92,12 @@ class OnlineLearner:
     def feed(self, rows: Rows) -> None:
         new = self._experience.transitions(rows)
         self.buffer.add(new)
-        progress, new_s = self.progress, len(new.reward) * self._step_s
+        counters, new_s = self.counters, len(new.reward) * self._step_s
         updates_per_s = self._settings.updates_per_s * self._pace
-        progress.explored_s += new_s
-        progress.owed_updates = min(
-            progress.owed_updates + new_s * updates_per_s,
-            max(LONGEST_DEBT_S * updates_per_s, self.agent.cycle_updates),
+        counters.explored_s += new_s
+        counters.owed_updates = min(
+            counters.owed_updates + new_s * updates_per_s,
+            max(LONGEST_DEBT_S * updates_per_s, self._settings.cycle_updates),
         )
 
     def remember(self, rows: Rows, channels: Channels) -> None:
@@ -98,43 +105,44 @@ class OnlineLearner:
         self.buffer.add(Experience(self._task, self._settings, channels).transitions(rows))
 
     def work(self) -> bool:
-        progress = self.progress
+        counters = self.counters
         warm_up_steps = self._steps(min(self._settings.warm_up_s, self._settings.buffer_s))
-        if progress.owed_updates < self.agent.cycle_updates or len(self.buffer) < warm_up_steps:
+        if counters.owed_updates < self._settings.cycle_updates or len(self.buffer) < warm_up_steps:
             return False
-        progress.owed_updates -= self.update(int(min(progress.owed_updates, self._burst_updates)))
+        counters.owed_updates -= self.update(int(min(counters.owed_updates, self._burst_updates)))
         return True
 
     def update(self, count: int) -> int:
         """Make about `count` updates, earned or not, in whole cycles; return how many."""
-        agent, settings, progress = self.agent, self._settings, self.progress
-        if settings.standardise and self.buffer.added > REFIT_GROWTH * progress.transitions_at_fit:
+        agent, settings, counters = self.agent, self._settings, self.counters
+        if settings.standardise and self.buffer.added > REFIT_GROWTH * counters.transitions_at_fit:
             self._fit_scaling()
         for network in agent.networks.values():
             waits = network is agent.actor and self._actor_waits
             network.optimiser.learning_rate.fill_(
                 0 if waits else settings.learning_rate * self._pace
             )
+        agent.effort_prices = self._effort_prices()
 
-        cycles = max(1, count // agent.cycle_updates)
+        cycles = max(1, count // settings.cycle_updates)
         for _ in range(cycles):
-            batches = self.buffer.sample(agent.cycle_updates * settings.batch_size, self._rng)
+            batches = self.buffer.sample(settings.cycle_updates * settings.batch_size, self._rng)
             if settings.zero_error_cp:
                 batches = self._zero_errors(batches, self._rng)
             agent.learn(self.scaling(batches))
-        made = cycles * agent.cycle_updates
-        progress.updates += made
+        made = cycles * settings.cycle_updates
+        counters.updates += made
 
         if not all(network.is_finite() for network in agent.networks.values()):
             raise AirfoilError(
-                f"Learning diverged: weights are not finite after {progress.updates} updates. "
+                f"Learning diverged: weights are not finite after {counters.updates} updates. "
                 "Try a lower agent.learning_rate."
             )
-        self._move_average(share=made / max(made, settings.averaging * progress.updates))
+        self._move_average(share=made / max(made, settings.averaging * counters.updates))
         return made
 
     def policy(self) -> Policy:
-        version = (self.progress.inherited_version or 0) + self.progress.updates
+        version = (self.counters.inherited_version or 0) + self.counters.updates
         return Policy(self._task, self._average, version, self._levels)
 
     def save(self, path: Path) -> None:
@@ -142,7 +150,7 @@ class OnlineLearner:
             for group, arrays in self._state().items():
                 for name, array in arrays.items():
                     file[f"{group}/{name}"] = array
-            file.attrs["progress"] = json.dumps(asdict(self.progress))
+            file.attrs["progress"] = json.dumps(asdict(self.counters))
             file.attrs["random_state"] = json.dumps(self._rng.bit_generator.state)
 
     @property
@@ -150,25 +158,24 @@ class OnlineLearner:
         """The share of their first values that the step size and the update rate now have."""
         if self._settings.annealing_s is None:
             return 1.0
-        return max(1 / (1 + self.progress.explored_s / self._settings.annealing_s), SLOWEST_PACE)
+        return max(1 / (1 + self.counters.explored_s / self._settings.annealing_s), SLOWEST_PACE)
 
     @property
     def _actor_waits(self) -> bool:
-        progress = self.progress
-        return progress.inherited_version is not None and progress.explored_s < CRITIC_HEAD_START_S
+        counters = self.counters
+        return counters.inherited_version is not None and counters.explored_s < CRITIC_HEAD_START_S
 
-    def _make_agent(self) -> Agent:
-        size, settings = self._task.observation_size, self._settings
-        if isinstance(settings, DqnSettings):
-            actions = [
-                2 * volts / self._task.actuators[0].max - 1 for volts in settings.levels_volts
-            ]
-            return Dqn(size, actions, settings, self._rng)
-        return Td3(size, len(self._task.actuators), settings, self._rng)
+    def _effort_prices(self) -> Floats:
+        """They rise as the pace falls, so that each actuator first has time to show its worth."""
+        reward = self._task.reward
+        reaches = np.array([each.reach for each in self._task.actuators], np.float32)
+        # A higher power says that small commands are welcome.
+        price = reward.air_penalty * (reward.air_exponent <= 1) * (1 - self._pace)
+        return np.asarray(price * reaches**reward.air_exponent * self.scaling.reward_gain)
 
     def _fit_scaling(self) -> None:
-        self.scaling.fit(self.buffer.contents())
-        self.progress.transitions_at_fit = self.buffer.added
+        self.scaling.fit(self.buffer.contents(), smallest_deviations(self._task))
+        self.counters.transitions_at_fit = self.buffer.added
         if self._actor_waits:
             self.agent.actor.set_layers(self.scaling.taken_out_of(self._average))
 
@@ -194,22 +201,20 @@ class OnlineLearner:
             raise ConfigError(f"The policy to start from has the levels {policy.levels}")
         self._average = policy.layers
         self.agent.actor.set_layers(policy.layers)
-        self.progress.inherited_version = policy.version
+        self.counters.inherited_version = policy.version
 
     def _load(self, path: Path) -> None:
-        state = self._state()
         with open_hdf5(path, "learner") as file:
-            for group, arrays in state.items():
+            for group, arrays in self._state().items():
                 for name, array in arrays.items():
                     if file[group][name].shape != array.shape:
                         raise ConfigError(f"{path} holds networks of other sizes than the config's")
                     array[:] = file[group][name][:]
-            self.agent.load_state(state)
-            self.progress = Progress(**json.loads(file.attrs["progress"]))
+            self.counters = LearnerCounters(**json.loads(file.attrs["progress"]))
             self._rng.bit_generator.state = json.loads(file.attrs["random_state"])
 
     def _state(self) -> State:
-        """The agent's arrays are copies. The others are the ones in use."""
+        """The arrays in use, by their places in the file."""
         state = {**self.agent.state(), "scaling": self.scaling.state()}
         for index, (weight, bias) in enumerate(self._average):
             state[f"average/{index}"] = {"weight": weight, "bias": bias}

@@ -96,6 +96,7 @@ def main() -> None:
     # An order's controller must not cost a tick an import.
     for module in pkgutil.iter_modules(controllers.__path__, f"{controllers.__name__}."):
         importlib.import_module(module.name)
+    config.agent.explorer()
     warnings = [] if ask_for_priority() else [NO_PRIORITY]
     on_parent_death(lambda: loop.stop(Stopped("The command process died")))
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.excitation import Excitation
-from airfoil_rl.controllers.exploration import ExploringController
 from airfoil_rl.controllers.policy import PolicyController
 from airfoil_rl.errors import AirfoilError, FlowError, StorageError
 from airfoil_rl.runtime.episode_runner import EpisodeRunner, derive_seed, flow_needed_s, open_runner
@@ -97,7 +96,7 @@ def follow(
             explorer: Controller = (
                 Excitation(config.task, seed)
                 if config.training.excite
-                else ExploringController(policy, channels, config.agent, explored_s, seed)
+                else config.agent.explorer()(policy, channels, config.agent, explored_s, seed)
             )
             episode = runner.run_episode(explorer, "train", learn=True, explored_s=explored_s)
             explored_s += episode.duration_s

@@ -1,26 +1,36 @@
-"""TD3 (Fujimoto, van Hoof and Meger, 2018) for any plant, with actions between −1 and 1."""
+"""TD3's update, for any plant, with actions between −1 and 1."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import mse_loss
 
-from airfoil_rl.learning.agent import Agent
+from airfoil_rl.learning.agents.td3.settings import Td3Settings
+from airfoil_rl.learning.agents.update import Agent
 from airfoil_rl.learning.buffer import Transitions
 from airfoil_rl.learning.networks import Forward, Network
-from airfoil_rl.learning.settings import Td3Settings
 from airfoil_rl.task.rows import Floats
 
+SLIGHT_USE = 0.01
+"""Added to an actuator's use, so that the square root has a finite slope at none."""
 
-class Td3(Agent):
+
+class Td3(Agent[Td3Settings]):
+    """With `imitation`, the actor also pays for leaving the logged action, as in TD3+BC."""
+
     def __init__(
         self,
         observation_size: int,
-        action_size: int,
+        safe_action: Sequence[float],
         settings: Td3Settings,
         rng: np.random.Generator,
+        imitation: float = 0,
     ) -> None:
-        self.settings = settings
+        action_size = len(safe_action)
+        self._safe = torch.tensor(safe_action, dtype=torch.float32)
+        self._imitation = imitation
         self._rng = rng
         actor = Network(
             (observation_size, *settings.hidden, action_size),
@@ -36,14 +46,15 @@ class Td3(Agent):
             layer_norm=settings.layer_norm,
             weight_decay=settings.weight_decay,
         )
-        networks = {"actor": actor, "critic": self.critics}
-        super().__init__(networks, self.cycle, cycle_updates=settings.policy_delay)
+        super().__init__(settings, {"actor": actor, "critic": self.critics})
 
-    def learn(self, batches: Transitions[Floats]) -> None:
-        self._run_cycle(batches, self._rng.standard_normal(batches.action.shape, np.float32))
+    def inputs(self, batches: Transitions[Floats]) -> Sequence[Floats]:
+        noise = self._rng.standard_normal(batches.action.shape, np.float32)
+        return *batches, noise, np.resize(self.effort_prices, len(self._safe))
 
-    def cycle(self, batches: Transitions[Tensor], noise: Tensor) -> None:
+    def cycle(self, batches: Transitions[Tensor], *others: Tensor) -> None:
         """`policy_delay` updates of the critics, then one of the actor and the targets."""
+        noise, prices = others
         size = self.settings.batch_size
         # The target networks do not change within a cycle, so one pass serves all its batches.
         target_q = self.target_q(batches, noise)
@@ -52,7 +63,8 @@ class Td3(Agent):
             batch = slice(start, start + size)
             self.critics.minimise(self.critic_loss, inputs[batch], target_q[batch])
 
-        self.actor.minimise(self.actor_loss, batches.observation[-size:], batches.action[-size:])
+        observation, action = batches.observation[-size:], batches.action[-size:]
+        self.actor.minimise(self.actor_loss, observation, action, prices)
         self.actor.update_target(self.settings.target_rate)
         self.critics.update_target(self.settings.target_rate)
 
@@ -69,8 +81,19 @@ class Td3(Agent):
         q_values = critics(inputs)
         return mse_loss(q_values, target_q.expand_as(q_values), reduction="sum") / len(inputs)
 
-    def actor_loss(self, actor: Forward, observation: Tensor, logged_action: Tensor) -> Tensor:
-        """Only a subclass that learns offline needs the `logged_action`."""
+    def actor_loss(
+        self, actor: Forward, observation: Tensor, logged_action: Tensor, prices: Tensor
+    ) -> Tensor:
         pre_tanh = actor(observation)
-        q_value = self.critics(torch.cat((observation, pre_tanh.tanh()), dim=1), member=0)
-        return self.settings.saturation_penalty * (pre_tanh * pre_tanh).mean() - q_value.mean()
+        action = pre_tanh.tanh()
+        q_value = self.critics(torch.cat((observation, action), dim=1), member=0)
+        loss = self.settings.saturation_penalty * (pre_tanh * pre_tanh).mean() - q_value.mean()
+        if len(self._safe) > 1:
+            # The critics' errors outweigh the cost of a little air, so a useless valve would stay
+            # ajar. A square root is steep for one that is barely used, and flat for a busy one.
+            use = (action - self._safe).abs().mean(dim=0) / (1 + self._safe.abs())
+            loss = loss + self.settings.use_penalty * (prices * (use + SLIGHT_USE).sqrt()).sum()
+        if self._imitation:
+            # The cost has a fixed weight, since the learner has already scaled the rewards.
+            loss = loss + self._imitation * mse_loss(action, logged_action)
+        return loss

@@ -1,0 +1,88 @@
+"""The settings that all agents share. Spans are in seconds of flow, to hold at any loop rate."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from airfoil_rl.config.section import Section
+from airfoil_rl.task.channels import Actuator
+from airfoil_rl.task.settings import Task
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+    from airfoil_rl.learning.agents.exploration import Explorer
+    from airfoil_rl.learning.agents.update import Agent
+
+LayerWidth = Annotated[int, Field(ge=1, le=2048)]
+Choices = tuple[tuple[float, ...], ...]
+"""Each is a command for every actuator."""
+
+
+class AgentSettings(Section):
+    """What every agent shares: its networks, its replay buffer and its pace.
+
+    Every process loads the settings, so they import the update and the explorer only on demand.
+    """
+
+    hidden: tuple[LayerWidth, ...] = Field((64, 64), min_length=1, max_length=8)
+    """Widths of the hidden layers of each network."""
+    batch_size: int = Field(128, ge=1, le=8192)
+    """Transitions in each update."""
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+    """Adam's step size at the start of a run."""
+    weight_decay: float = Field(0, ge=0, le=1)
+    """Share of each weight lost per update, over the step size (as in AdamW)."""
+    target_rate: float = Field(0.04, gt=0, le=1)
+    """How far the target networks move towards the learned ones at a time (τ)."""
+    horizon_s: float = Field(0.1, gt=0, le=100)
+    """How far ahead rewards count: the discount per step is exp(−step / horizon)."""
+    return_span_s: float = Field(0.01, ge=0, le=1)
+    """Span of logged rewards summed before a value network takes over; at least one step."""
+    updates_per_s: float = Field(800, gt=0, le=100_000)
+    """Updates earned by each second of exploring flow, at the start of a run."""
+    annealing_s: float | None = Field(12, gt=0)
+    """Exploring flow after which step size and update rate are halved; they end at a tenth."""
+    averaging: float = Field(0.05, ge=0, le=1)
+    """The policy is the actor averaged over about this share of the updates so far."""
+    buffer_s: float = Field(600, ge=1, le=100_000)
+    """How much of the latest exploring flow is kept to learn from."""
+    warm_up_s: float = Field(0.5, ge=0, le=3600)
+    """Exploring flow gathered before the first update."""
+    random_start_s: float = Field(2, ge=0, le=3600)
+    """Flow with random commands at the start of a run, for each actuator up to four."""
+    zero_error_cp: float = Field(0, ge=0, le=1)
+    """Deviation of random zero errors added to unscored taps in learning, to inure the policy."""
+    standardise: bool = True
+    """Whether observations and rewards are centred and scaled by what the buffer holds."""
+
+    @abstractmethod
+    def agent(self, task: Task, rng: "Generator", imitation: float = 0) -> "Agent[Any]":
+        """`imitation` is `offline.imitation` while learning from logs alone. Imports torch."""
+
+    @abstractmethod
+    def explorer(self) -> type["Explorer[Any]"]:
+        """The controller of exploring episodes. It runs in the tick, so it needs numpy alone."""
+
+    @property
+    def cycle_updates(self) -> int:
+        """How many updates one cycle makes; it takes a batch for each."""
+        return 1
+
+    def choices(self, actuators: Sequence[Actuator]) -> Choices:
+        """What each of the actor's outputs stands for; none if it has one per actuator."""
+        return ()
+
+    def check_fits(self, actuators: Sequence[Actuator]) -> None:
+        """Raise a `key_error` if it cannot drive these."""
+
+
+OUTSIDE_THE_CYCLE = set(AgentSettings.model_fields) - {
+    "hidden",
+    "batch_size",
+    "weight_decay",
+    "target_rate",
+}
+"""The learner applies these itself, so one cached graph serves all their values."""

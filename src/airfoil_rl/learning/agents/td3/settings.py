@@ -1,0 +1,52 @@
+"""TD3's settings."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field
+
+from airfoil_rl.learning.agents.settings import AgentSettings
+from airfoil_rl.task.settings import Task
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
+
+    from airfoil_rl.learning.agents.exploration import Explorer
+    from airfoil_rl.learning.agents.td3.update import Td3
+
+
+class Td3Settings(AgentSettings):
+    """Twin-delayed deep deterministic policy gradient, for commands anywhere in their ranges."""
+
+    kind: Literal["td3"] = "td3"
+    layer_norm: bool = True
+    """Whether the critics normalise their hidden layers, which keeps their guesses bounded."""
+    policy_delay: int = Field(2, ge=1, le=100)
+    """Critic updates for each update of the actor and the targets."""
+    target_noise: float = Field(0.1, ge=0, le=2)
+    """Deviation of the noise that smooths the target action, in half-ranges of the command."""
+    target_noise_clip: float = Field(0.5, ge=0, le=2)
+    """Bound on that noise."""
+    exploration_noise: float = Field(0.3, ge=0, le=2)
+    """Deviation of the noise on exploring commands, in half-ranges of the command."""
+    saturation_penalty: float = Field(1e-4, ge=0, le=10)
+    """Cost of the actor's squared output before tanh, which keeps it from sticking at a limit."""
+    probe_share: float = Field(0.5, ge=0, le=1)
+    """With several actuators: the share of exploring in which one of them swings at random."""
+    use_penalty: float = Field(0.6, ge=0, le=100)
+    """With several actuators: the cost of using one at all, over that of its full command."""
+
+    @property
+    def cycle_updates(self) -> int:
+        return self.policy_delay
+
+    def agent(self, task: Task, rng: "Generator", imitation: float = 0) -> "Td3":
+        from airfoil_rl.learning.agents.td3.update import Td3
+        from airfoil_rl.learning.experience import as_actions
+
+        (safe,) = as_actions([[each.safe for each in task.actuators]], task.actuators)
+        return Td3(task.observation_size, safe.tolist(), self, rng, imitation)
+
+    def explorer(self) -> type["Explorer[Any]"]:
+        from airfoil_rl.learning.agents.td3.exploration import Td3Explorer
+
+        return Td3Explorer
