@@ -2,7 +2,8 @@
 
 import json
 from functools import lru_cache
-from typing import Annotated, Self
+from operator import attrgetter
+from typing import Annotated, Any, Self
 
 from pydantic import Field, ValidationError, model_validator
 
@@ -11,17 +12,25 @@ from airfoil_rl.learning.agents import AnyAgentSettings
 from airfoil_rl.learning.agents.td3.settings import Td3Settings
 from airfoil_rl.learning.offline_settings import Offline
 from airfoil_rl.rig.hardware.settings import HardwareSettings
+from airfoil_rl.rig.plant.settings import PlantSettings
 from airfoil_rl.rig.settings import Limits
 from airfoil_rl.rig.sim.settings import SimSettings
 from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.flow import Flow, Wing
 from airfoil_rl.task.settings import DiscreteReward, Observation, Reward, Task
 from airfoil_rl.task.setup import DEFAULT_SETTLING_S, Setup
+from airfoil_rl.task.time_scale import ANY_RATE_HZ, TUNNEL_RATES_HZ, with_scaled_defaults
 from airfoil_rl.twin.settings import NeuralSettings
 
 MAX_EPISODE_TICKS = 1_000_000
 INCIDENTAL_TO_RIG = frozenset({"calibration", "weights", "zero_max_age_s", "zero_max_drift_c"})
 """Where the rig's files lie, and how long a zero is trusted. A twin is known by its checksum."""
+_TUNNEL_BOUNDS = {
+    "loop.rate_hz": TUNNEL_RATES_HZ,
+    "loop.rest_s": (0, 600),
+    "observation.step_s": (0, 1),
+    "limits.fault_s": (0, 5),
+}
 _WITHOUT_TAPS = {
     "observation.taps": "; set it to [], and name `observation.signals`",
     "reward.tap": "; use `reward.kind: weighted`",
@@ -31,13 +40,13 @@ _WITHOUT_TAPS = {
 class Loop(Section):
     """The pace of the control loop."""
 
-    rate_hz: float = Field(100, ge=10, le=2000)
-    """Ticks per second."""
+    rate_hz: float = Field(100, ge=ANY_RATE_HZ[0], le=ANY_RATE_HZ[1])
+    """Ticks per second: from 10 to 2000, unless the rig is a plant of your own."""
     episode_s: float = Field(5, gt=0)
     """Length of an episode."""
     settling_s: float = Field(DEFAULT_SETTLING_S, ge=0)
     """Time that the flow needs to answer a new controller. Metrics leave it out of each episode."""
-    rest_s: float = Field(1, ge=0, le=600)
+    rest_s: float = Field(1, ge=0)
     """Time with the valve shut before each episode, so that the flow separates again."""
 
     def ticks(self, duration_s: float) -> int:
@@ -88,7 +97,7 @@ class Training(Section):
 
 
 RigSettings = Annotated[
-    SimSettings | HardwareSettings | NeuralSettings,
+    SimSettings | HardwareSettings | NeuralSettings | PlantSettings,
     Field(discriminator="kind"),
     default_kind("sim"),
 ]
@@ -141,6 +150,8 @@ class Config(Section):
         settings = self.model_dump(mode="json", exclude={"rig": set(INCIDENTAL_TO_RIG)})
         if isinstance(self.rig, HardwareSettings):
             settings["rig"]["calibrated"] = self.rig.calibration != "none"
+        if isinstance(self.rig, PlantSettings):
+            settings["rig"]["plant"] = self.rig.short_name
         return json.dumps(settings, sort_keys=True)
 
     @property
@@ -152,6 +163,19 @@ class Config(Section):
     @property
     def training_flows(self) -> list[Flow]:
         return [each.applied_to(self.flow) for each in self.training.conditions] or [self.flow]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_suit_the_rate(cls, given: Any) -> Any:
+        timed = {"loop": Loop, "observation": Observation, "limits": Limits, "agent": Td3Settings}
+        return with_scaled_defaults(given, timed)
+
+    @model_validator(mode="after")
+    def _keeps_a_pace_that_the_rig_can(self) -> Self:
+        for key, (least, most) in () if self.rig.runs_at_any_rate else _TUNNEL_BOUNDS.items():
+            if not least <= (value := attrgetter(key)(self)) <= most:
+                raise key_error(key, f"should be from {least} to {most} on this rig, not {value:g}")
+        return self
 
     @model_validator(mode="after")
     def _fits_the_rig(self) -> Self:

@@ -49,7 +49,7 @@ def trace_figure(
     figure = new_figure(
         title if episode.complete else f"{title}, INCOMPLETE", sum(heights_in), [setup.simulated]
     )
-    views = [slice(None), slice(-setup.ticks(_DETAIL_S) - 1, -1)][: 1 + detail]
+    views = [slice(None), slice(-setup.window_ticks(_DETAIL_S) - 1, -1)][: 1 + detail]
     ratios = {"height_ratios": heights_in, "width_ratios": (3, 1)[: len(views)]}
     grid = figure.subplots(
         1 + count, len(views), sharex="col", sharey="row", squeeze=False, gridspec_kw=ratios

@@ -56,7 +56,7 @@ def baseline(
 
     from airfoil_rl.baselines import baseline as workflow
     from airfoil_rl.cli.operator import terminal_operator
-    from airfoil_rl.cli.output import COLUMNS, in_words, minutes, print_json, print_table
+    from airfoil_rl.cli.output import COLUMNS, in_words, print_json, print_table, time_in_words
 
     results = workflow.baseline(
         settings,
@@ -80,7 +80,7 @@ def baseline(
     for result in results:
         if result.search_s is not None:
             typer.echo(
-                f"At {result.flow}, {minutes(result.search_s)} min of {result.role} chose "
+                f"At {result.flow}, {time_in_words(result.search_s)} of {result.role} chose "
                 f"{result.spec}. On fresh episodes: {in_words(result.metrics, setup)}."
             )
     typer.echo(f"Next: {command_line('report', results[0].run)}")

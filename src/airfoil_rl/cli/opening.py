@@ -79,6 +79,8 @@ def announce(source: object, config: "Config", *, to_stderr: bool = False) -> No
 def rig_label(setup: "Setup") -> str:
     if not setup.simulated:
         return "real hardware"
+    if setup.rig_kind == "plugin":
+        return "SIMULATED plant"
     return "SIMULATED tunnel behind emulated devices" if setup.has_devices else "SIMULATED tunnel"
 
 

@@ -14,6 +14,8 @@ from airfoil_rl.task.channels import Signal
 from airfoil_rl.task.metrics import TOO_FEW_VALID, Metrics
 from airfoil_rl.task.setup import Setup
 
+DAY_S = 86_400
+LONGEST_IN_MINUTES_S = 3 * 3600
 MOST_SIGNALS = 3
 MOST_ACTUATORS = 4
 """A line names no more than these. JSON has them all."""
@@ -163,5 +165,10 @@ def in_words(metrics: Metrics, setup: Setup | None = None, *, judge: bool = True
     return f"{words}, but {metrics.problem}" if judge and metrics.problem else words
 
 
-def minutes(seconds: float) -> str:
-    return f"{round(seconds) // 60}:{round(seconds) % 60:02d}"
+def time_in_words(seconds: float) -> str:
+    """In a unit that suits it, such as 1:24 min."""
+    if 0 < seconds < 1:
+        return f"{seconds * 1000:.3g} ms"
+    if seconds < LONGEST_IN_MINUTES_S:
+        return f"{round(seconds) // 60}:{round(seconds) % 60:02d} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 2 * DAY_S else f"{seconds / DAY_S:,.0f} days"

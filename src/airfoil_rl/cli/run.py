@@ -40,7 +40,7 @@ def run(
 
     from airfoil_rl.analysis.labels import safe_state
     from airfoil_rl.cli.operator import terminal_operator
-    from airfoil_rl.cli.output import minutes
+    from airfoil_rl.cli.output import time_in_words
     from airfoil_rl.cli.views import view_for
     from airfoil_rl.workflows.hold import hold
 
@@ -57,7 +57,7 @@ def run(
     safe = safe_state(view.status.setup.channels)
     flow = "simulated flow" if result.simulated else "flow"
     typer.echo(
-        f"{result.stop_reason or 'Done'} after {minutes(result.flow_s)} min of {flow}, "
+        f"{result.stop_reason or 'Done'} after {time_in_words(result.flow_s)} of {flow}, "
         f"with {result.missed_deadlines} missed deadlines. {safe[0].upper()}{safe[1:]}."
     )
     if result.files:

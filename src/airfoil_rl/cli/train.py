@@ -116,14 +116,14 @@ def _config_to_resume(run: Path) -> str:
 
 
 def _conclude(result: "TrainResult", config: "Config", *, offline: bool) -> None:
-    from airfoil_rl.cli.output import in_words, minutes
+    from airfoil_rl.cli.output import in_words, time_in_words
     from airfoil_rl.task.metrics import ATTACHED_ANYWAY
 
     flow = "simulated flow" if result.simulated else "flow"
     typer.echo(
         "Done with no new flow. The policy is UNTESTED: it has never acted on a rig."
         if offline
-        else f"Done in {minutes(result.flow_s)} min of {flow}, "
+        else f"Done in {time_in_words(result.flow_s)} of {flow}, "
         f"with {result.missed_deadlines} missed deadlines."
     )
     for condition, metrics in result.best.items():

@@ -1,6 +1,7 @@
 """A run's progress: a live panel on a terminal, plain lines elsewhere."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,13 +19,14 @@ from rich.text import Text
 
 from airfoil_rl.analysis.labels import command_label, signal_label, task_signals
 from airfoil_rl.cli.opening import rig_label
-from airfoil_rl.cli.output import in_words, minutes
+from airfoil_rl.cli.output import in_words, time_in_words
 from airfoil_rl.cli.streams import output_failure
 from airfoil_rl.cli.strip_chart import strip_chart
 from airfoil_rl.runtime.status import Controls, EpisodeSummary, Status, Watcher
 from airfoil_rl.task.metrics import ATTACHED_ANYWAY
 from airfoil_rl.task.rows import Floats, Rows
 from airfoil_rl.task.setup import Setup
+from airfoil_rl.task.time_scale import time_scale
 
 AXIS_WIDTH, WIDEST_AXIS = 7, 16
 MOST_FULL_CHARTS = 3
@@ -32,6 +34,7 @@ MOST_FULL_CHARTS = 3
 # Room for the ^C that a terminal echoes, which would otherwise wrap and leave a stray line.
 ECHO_WIDTH = 3
 SHOWN_S = 1.5
+PROGRESS_EVERY_S = 15
 
 
 class PlainView(Watcher):
@@ -44,10 +47,11 @@ class PlainView(Watcher):
         self._printer = ThreadPoolExecutor(1)
         self._warnings_shown = 0
         self._has_advised = False
+        self._progress_due_s = time.monotonic() + PROGRESS_EVERY_S
 
     def opened(self, status: Status, controls: Controls) -> None:
         self.status, self._controls, self._warnings_shown = status, controls, 0
-        needs = f"; needs {minutes(status.planned_s)} min of flow" if status.planned_s else ""
+        needs = f"; needs {time_in_words(status.planned_s)} of flow" if status.planned_s else ""
         self.say(f"Logging to {status.run_path}{needs}.")
 
     def updated(self, status: Status) -> None:
@@ -56,6 +60,15 @@ class PlainView(Watcher):
         if self._controls and (failure := output_failure()):
             self._controls.stop(f"{failure}, so the run was stopped")
         self._post_warnings(status)
+        self._show_progress(status)
+
+    def _show_progress(self, status: Status) -> None:
+        """On the wall clock, the first line has told how long the job takes."""
+        if status.realtime or time.monotonic() < self._progress_due_s:
+            return
+        self._progress_due_s = time.monotonic() + PROGRESS_EVERY_S
+        if (left_s := status.left_s or 0) > 2 * PROGRESS_EVERY_S:
+            self.post(f"     {status.progress:.0%} done, about {time_in_words(left_s)} left")
 
     def episode_saved(self, status: Status, summary: EpisodeSummary) -> None:
         metrics = summary.metrics
@@ -113,8 +126,7 @@ class LiveView(PlainView):
         )
         self._drawing = False
 
-    def updated(self, status: Status) -> None:
-        super().updated(status)
+    def _show_progress(self, status: Status) -> None:
         if not self._drawing:
             self._drawing = True
             self._printer.submit(self._live.start)
@@ -152,7 +164,7 @@ class _Strip(NamedTuple):
 
 def panel(status: Status, width: int) -> RenderableType:
     setup = status.setup
-    shown_ticks = max(setup.ticks(SHOWN_S), 1)
+    shown_ticks = setup.window_ticks(SHOWN_S)
     strips = list(_strips(status.recent[-shown_ticks:], setup))
     axis_width = max(AXIS_WIDTH, *(cell_len(mark) for each in strips for mark in each.axis))
     parts: list[RenderableType] = [_progress(status)]
@@ -185,9 +197,9 @@ def _progress(status: Status) -> RenderableType:
     line.add_column(justify="right")
     activity = Text("paused" if status.paused else status.activity, style="bold")
     if status.progress is None:
-        line.add_row(activity, "", f"{minutes(status.flow_s)} of flow")
+        line.add_row(activity, "", f"{time_in_words(status.flow_s)} of flow")
     else:
-        left = "" if status.left_s is None else f", {minutes(status.left_s)} left"
+        left = "" if status.left_s is None else f", {time_in_words(status.left_s)} left"
         line.add_row(activity, ProgressBar(1, status.progress), f"{status.progress:.0%}{left}")
     return line
 
@@ -196,16 +208,22 @@ def _strips(rows: Rows, setup: Setup) -> Iterator[_Strip]:
     channels, signal = setup.channels, task_signals(setup)[0]
     values = rows["signal"][:, channels.columns[signal.name]]
     seen = np.append(values[np.isfinite(values)], [-0.6, 0.0] if signal.is_tap else [])
-    yield _scaled_strip(signal_label(signal), values, *_round_range(seen), 5, "cyan")
-    heading = f"Commands, each from its min to its max, last {SHOWN_S:g} s"
+    span = _span(setup)
+    yield _scaled_strip(f"{signal_label(signal)}, {span}", values, *_round_range(seen), 5, "cyan")
+    heading = f"Commands, each from its min to its max, {span}"
     for each, values in zip(channels.actuators, rows["command"].T, strict=True):
         if len(channels.actuators) <= MOST_FULL_CHARTS:
             label = "Volts" if channels.is_one_valve else command_label(each, channels)
-            yield _scaled_strip(label, values, each.min, each.max, 2, "yellow")
+            yield _scaled_strip(f"{label}, {span}", values, each.min, each.max, 2, "yellow")
         else:
             name = set_cell_size(each.name, WIDEST_AXIS - 2).rstrip()
             yield _Strip(heading, values, each.min, each.max, [f"{name} ┤"], "yellow")
             heading = ""
+
+
+def _span(setup: Setup) -> str:
+    span_s = SHOWN_S * time_scale(setup.rate_hz)
+    return f"last {span_s:.3g} s" if span_s < 60 else f"last {time_in_words(span_s)}"
 
 
 def _scaled_strip(
@@ -213,7 +231,7 @@ def _scaled_strip(
 ) -> _Strip:
     decimals = max(1, -math.floor(math.log10((high - low) / 2)))
     latest = values[-1] if len(values) else math.nan
-    heading = f"{label}, last {SHOWN_S:g} s: {latest:.{decimals + 1}f}"
+    heading = f"{label}: {latest:.{decimals + 1}f}"
     axis = [f"{high:.{decimals}f} ┤", *["│"] * (height - 2), f"{low:.{decimals}f} ┤"]
     return _Strip(heading, values, low, high, axis, colour)
 

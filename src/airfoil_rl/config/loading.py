@@ -1,5 +1,6 @@
 """From a config's name to checked settings: `extends`, `--set` and the bundled configs."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import partial, reduce
@@ -20,7 +21,8 @@ BUNDLED = next(
     folder for folder in (_PACKAGE / "configs", _PACKAGE.parents[1] / "configs") if folder.is_dir()
 )
 # Settings that name a file, which is found beside the config that names it.
-_FILE_KEYS = (("rig", "calibration"), ("rig", "weights"))
+_FILE_KEYS = (("rig", "calibration"), ("rig", "weights"), ("rig", "plant"))
+_CLASS_IN_FILE = re.compile(r"(?<=\.py):\w+$")
 
 # Each of these makes a link another kind of link.
 _LINK_KEYS = ("host", "serial", "bus", "bridge")
@@ -172,8 +174,9 @@ def _with_files(data: dict[str, Any], locate: Callable[[Path], Path | str]) -> d
         section = data.get(section_name)
         name = section.get(key) if isinstance(section, dict) else None
         if section and isinstance(name, str | Path):
-            is_none = str(name).lower() == "none"
-            section[key] = "none" if is_none else str(locate(typed_path(name)))
+            file = _CLASS_IN_FILE.sub("", str(name))
+            located = "none" if file.lower() == "none" else str(locate(typed_path(file)))
+            section[key] = located + str(name).removeprefix(file)
     return data
 
 

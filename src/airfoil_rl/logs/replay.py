@@ -27,6 +27,7 @@ from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.rows import Floats
+from airfoil_rl.task.time_scale import time_scale
 
 OnDamage = Callable[[StorageError], None]
 
@@ -147,16 +148,20 @@ def _requests_of(policy: Policy, episode: Episode) -> Floats:
 
 
 def play_back(episodes: Iterable[Episode], run: Path, watcher: Watcher, speed: float = 1) -> None:
-    """Show logged episodes on a display, at `speed` times the pace at which they ran."""
+    """Show logged episodes on a display, at `speed` times the pace at which they ran.
+
+    Those of a plant that is slower or faster than any tunnel play at 100 ticks a second.
+    """
     for episode in episodes:
         metadata, setup = episode.metadata, episode.metadata.setup
-        status = Status(setup, run, True, metadata.flow, len(episode.rows) / setup.rate_hz)
-        chunk_ticks = max(1, setup.ticks(FEED_S * speed))
+        scale = time_scale(setup.rate_hz)
+        status = Status(setup, run, scale == 1, metadata.flow, len(episode.rows) / setup.rate_hz)
+        chunk_ticks = setup.window_ticks(FEED_S * speed)
         try:
             for start in range(0, len(episode.rows), chunk_ticks):
                 status.add_rows(episode.rows[start : start + chunk_ticks], metadata.kind)
                 watcher.updated(status)
-                time.sleep(chunk_ticks / setup.rate_hz / speed)
+                time.sleep(chunk_ticks / setup.rate_hz / scale / speed)
             watcher.episode_saved(status, EpisodeSummary.of(episode))
         finally:
             watcher.closed(status)

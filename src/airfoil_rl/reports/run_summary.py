@@ -256,9 +256,10 @@ def _measures(episode: Episode, scored: NDArray[np.bool_]) -> Measures:
 
 def _rest_cp(episode: Episode) -> NDArray[np.float64] | None:
     setup, end = episode.metadata.setup, episode.lead_in_ticks
-    if end < setup.ticks(setup.settling_s + _REST_TAIL_S):
+    tail_ticks = setup.window_ticks(_REST_TAIL_S)
+    if end < setup.settling_ticks + tail_ticks:
         return None
-    return _mean_cp(episode.rows["signal"][end - setup.ticks(_REST_TAIL_S) : end], setup)
+    return _mean_cp(episode.rows["signal"][end - tail_ticks : end], setup)
 
 
 def _mean_cp(signals: Floats, setup: Setup) -> NDArray[np.float64]:

@@ -9,6 +9,7 @@ from airfoil_rl.config.section import Section
 from airfoil_rl.task.channels import VALVE, Actuator, Channels
 from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.remedies import Remedies
+from airfoil_rl.task.time_scale import LONGEST_S
 
 if TYPE_CHECKING:
     from airfoil_rl.rig.interface import Rig
@@ -24,7 +25,7 @@ class Limits(Section):
     """Fastest change of a command in volts, unless it has its own. Shutting ignores it."""
     full_command_s: float | None = Field(None, gt=0)
     """Longest time above 95% of the full command; the valve is then shut for as long again."""
-    fault_s: float = Field(0.25, gt=0, le=5)
+    fault_s: float = Field(0.25, gt=0, le=LONGEST_S)
     """Bad readings or failed writes for this long end the run."""
     frozen_s: float | None = Field(0.4, gt=0)
     """An input that stops dead for this long in the wind ends the run; a quiet one gets longer."""
@@ -58,6 +59,11 @@ class RigSection(Section):
         return False
 
     @property
+    def runs_at_any_rate(self) -> bool:
+        """Whether it is a model without a time scale of its own, which a tunnel's bounds spare."""
+        return False
+
+    @property
     def zeroed_signals(self) -> tuple[str, ...]:
         """Names of the signals, other than taps, whose wind-off reading is their zero."""
         return ()
@@ -82,7 +88,7 @@ class RigSection(Section):
 
     @property
     def plugins(self) -> tuple[str, ...]:
-        """Names of the lab's own drivers that opening the rig would run."""
+        """Names of the lab's own drivers or plant that opening the rig would run."""
         return ()
 
     def flow_problem(self, flow: Flow) -> str | None:

@@ -13,7 +13,7 @@ import numpy as np
 from airfoil_rl.controllers.base import Controller
 from airfoil_rl.controllers.classical import Safe
 from airfoil_rl.controllers.policy import Policy, PolicyController
-from airfoil_rl.errors import ConfigError, FlowError, Stopped, StorageError
+from airfoil_rl.errors import ConfigError, FlowError, Stopped, StorageError, require_within
 from airfoil_rl.rig.calibration import calibration_for
 from airfoil_rl.rig.opening import claim_rig
 from airfoil_rl.runtime.episode_request import EpisodeRequest
@@ -35,6 +35,7 @@ from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.flow_check import CHECK_S
 from airfoil_rl.task.reward_plugin import enable_plugin
 from airfoil_rl.task.rows import Rows, Stage
+from airfoil_rl.task.time_scale import TUNNEL_RATES_HZ
 
 Answer = TypeVar("Answer")
 
@@ -229,7 +230,7 @@ class EpisodeRunner:
                 raise
 
     def _poll(self, ticks: int | None = None) -> Rows:
-        rows = self.session.poll(ticks or max(1, self.config.loop.ticks(FEED_S)))
+        rows = self.session.poll(ticks or self.setup.window_ticks(FEED_S))
         self._log(rows)
         if not _closes(rows):
             self._show()
@@ -324,6 +325,8 @@ def open_runner(
     operator = operator or Operator()
     calibration = calibration or calibration_for(config)
     realtime = realtime or bool(config.rig.devices)
+    if realtime:
+        require_within("On the wall clock, loop.rate_hz", config.loop.rate_hz, *TUNNEL_RATES_HZ)
     with ExitStack() as stack:
         stack.enter_context(claim_rig(config))
         recorder = Recorder(stack.enter_context(folder), config, calibration)

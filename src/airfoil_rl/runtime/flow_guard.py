@@ -9,9 +9,17 @@ from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.flow_check import CHECK_S, FlowCheck
 from airfoil_rl.task.metrics import TOO_FEW_VALID
 from airfoil_rl.task.rows import Rows
+from airfoil_rl.task.setup import Setup
 
 MOST_UNSCORED_IN_A_ROW = 2
 """One may be a passing stall of the computer."""
+
+
+def first_rest_s(setup: Setup) -> float:
+    """What the check needs at each new condition. A model can only be judged by its taps."""
+    if setup.has_devices:
+        return CHECK_S
+    return min(CHECK_S, 2 * setup.settling_s) if setup.channels.taps else 0
 
 
 class FlowGuard:
@@ -43,7 +51,7 @@ class FlowGuard:
         if flow is None:
             return 0
         self._check = FlowCheck(self._setup, flow, self._zero, self._rig, settled=is_first)
-        return CHECK_S
+        return first_rest_s(self._setup)
 
     def add(self, rows: Rows) -> FlowError | None:
         if self._check and not self.fault:

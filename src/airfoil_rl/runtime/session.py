@@ -35,7 +35,7 @@ class Session(ABC):
 
     @abstractmethod
     def poll(self, ticks: int) -> Rows:
-        """The episode's next rows: `ticks` or more, or else those up to its end.
+        """The episode's next rows: about `ticks`, and fewer at its end or if they come slowly.
 
         If a stop closed the episode, `ending` is set by the time that its closing row is given.
         Once the session is ending and every row is handed over, raises the reason.

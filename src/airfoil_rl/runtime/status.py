@@ -113,7 +113,7 @@ class Status:
         if not self.flow_s:
             self._began_s = time.monotonic()
         setup = self.setup
-        self.recent = latest(self.recent, rows, setup.ticks(RECENT_S))
+        self.recent = latest(self.recent, rows, setup.window_ticks(RECENT_S))
         self.flow_s += np.count_nonzero(rows["paused"] == 0) / setup.rate_hz
         self.missed_deadlines += int(np.count_nonzero(rows["missed"]))
         self.invalid_ticks += int(np.count_nonzero(rows["valid"] == 0))

@@ -16,6 +16,10 @@ from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.rows import COLUMNS, Rows, Stage, row_dtype
 
 SPARE_ROWS = 1024
+SLOW_MODEL = (
+    "A model that cannot keep up with the wall clock needs the virtual one: "
+    "drop --realtime, and use `evaluate` in place of `run`."
+)
 
 
 class Ticker:
@@ -35,9 +39,11 @@ class Ticker:
         self._sensing = Sensing(config, rig, calibration.zero)
         self._limiter = Limiters(channels.actuators, self._rate_hz)
         self._write_faults = FaultCount(config)
-        self._slow_valve = (
+        self._slow_write = (
             f"{rig.outputs_name}: its reply takes longer than a tick. "
             "Use a faster link or device, or lower loop.rate_hz."
+            if config.setup.has_devices
+            else f"A step of the model takes longer than a tick. {SLOW_MODEL}"
         )
         self._shut_faults = FaultCount(config)
         self._is_shut, self._is_acting = True, False
@@ -142,7 +148,7 @@ class Ticker:
             self._write_faults.record(str(error))
             return False
         too_slow = self._now_s() - began_s > 1 / self._rate_hz
-        self._write_faults.record(self._slow_valve if too_slow else "")
+        self._write_faults.record(self._slow_write if too_slow else "")
         return True
 
     def _next_stage(self) -> Stage:

@@ -1,5 +1,6 @@
 """The virtual clock: loop and learner in lockstep in one process, repeatable from a seed."""
 
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from airfoil_rl.controllers.policy import Policy
+from airfoil_rl.errors import AirfoilError
 from airfoil_rl.runtime.episode_request import EpisodeRequest
 from airfoil_rl.runtime.learner import FEED_S, Learner, LearnerFactory
 from airfoil_rl.runtime.session import Session
@@ -29,7 +31,8 @@ class VirtualSession(Session):
         self._dtype = row_dtype(config.channels)
         self._make_learner = learner
         self._paused = False
-        self._rows = bytearray()
+        self._ticking: threading.Thread | None = None
+        self._rows, self._batch = bytearray(), bytearray()
         self._learner: Learner | None = None
 
     def open(self) -> None:
@@ -43,17 +46,24 @@ class VirtualSession(Session):
         request = self._ticker.request
         if request is None:
             self.raise_if_ending()
-        elif self.ending:
-            self.finish()
-        elif self._paused:
+        elif self._paused and not self.ending:
             # With no real flow to keep up with, virtual time simply stands still.
             time.sleep(FEED_S)
-            ticks = 0
-        for _ in range(ticks):
-            if self._ticker.request:
-                self._rows += self._ticker.tick().tobytes()
+            return self.leftover_rows()
+        show_s = time.monotonic() + FEED_S
+        while self._ticker.request and len(self._batch) < ticks * self._dtype.itemsize:
+            # A slow model's rows go to the displays early. The learner's batches stay whole,
+            # so that the result does not depend on the computer's speed.
+            if self._rows and time.monotonic() > show_s:
+                return self.leftover_rows()
+            if self.ending:
+                self.finish()
+            row = self._tick().tobytes()
+            self._rows += row
+            self._batch += row
+        batch, self._batch = np.frombuffer(self._batch, self._dtype), bytearray()
         if request and request.learn and self._learner:
-            self._learner.feed(np.frombuffer(bytes(self._rows), self._dtype))
+            self._learner.feed(batch)
             if self._catch_up(self._learner):
                 request.controller.receive(self._learner.policy())
         return self.leftover_rows()
@@ -64,6 +74,12 @@ class VirtualSession(Session):
 
     def finish(self) -> None:
         self._ticker.finish()
+
+    def stop(self, reason: AirfoilError) -> None:
+        """A second signal breaks into a model's step, which may never end by itself."""
+        if self._ticking is threading.current_thread():
+            self.raise_if_ending()
+        super().stop(reason)
 
     def pause(self, paused: bool) -> None:
         self._paused = paused
@@ -82,6 +98,13 @@ class VirtualSession(Session):
     def leftover_rows(self) -> Rows:
         rows, self._rows = np.frombuffer(self._rows, self._dtype), bytearray()
         return rows
+
+    def _tick(self) -> Rows:
+        self._ticking = threading.current_thread()
+        try:
+            return self._ticker.tick()
+        finally:
+            self._ticking = None
 
     def _catch_up(self, learner: Learner) -> bool:
         """Do the owed updates, and say if there were any."""

@@ -10,6 +10,7 @@ from airfoil_rl.errors import AirfoilError, RigError, ValveUnknownError
 from airfoil_rl.rig.opening import shut_from_outside
 from airfoil_rl.runtime.children import end_child
 from airfoil_rl.runtime.shared_memory import SharedMemory, Word
+from airfoil_rl.runtime.ticker import SLOW_MODEL
 from airfoil_rl.settings import Config
 
 LOOK_EVERY_S = 0.01
@@ -45,7 +46,8 @@ class Watchdog(threading.Thread):
                 self._take_over()
         self._read_report()
         if froze:
-            self._end_session(RigError("The control process froze and was killed"))
+            advice = "" if self._config.rig.devices else f". {SLOW_MODEL}"
+            self._end_session(RigError(f"The control process froze and was killed{advice}"))
         elif not words[Word.STOP]:
             self._end_session(RigError(f"The control process {_fate(self._control)}"))
 

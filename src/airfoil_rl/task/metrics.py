@@ -187,7 +187,7 @@ def _mean_of_known(values: Sequence[float | None]) -> float | None:
 def attached_in_rest(lead_in: Rows, setup: Setup) -> float | None:
     """The share of attached ticks once the rest has settled; None if it is too short to tell."""
     tail, threshold_cp = lead_in[setup.settling_ticks :], setup.task.threshold_cp
-    is_too_short = len(tail) < SHORTEST_REST_TAIL_S * setup.rate_hz
+    is_too_short = len(tail) < setup.window_ticks(SHORTEST_REST_TAIL_S)
     if threshold_cp is None or is_too_short or not at_rest(tail, setup.channels):
         return None
     cp = tail["signal"][tail["valid"] == 1, setup.scored_column]

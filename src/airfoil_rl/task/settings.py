@@ -15,6 +15,7 @@ from airfoil_rl.task.channels import (
     is_one_valve,
     tap_name,
 )
+from airfoil_rl.task.time_scale import LONGEST_S
 
 if TYPE_CHECKING:
     from airfoil_rl.task.rows import Floats
@@ -34,7 +35,7 @@ class Observation(Section):
     """How many steps it sees, the present one included."""
     past_commands: bool = True
     """Whether it also sees its own last `history_steps` commands."""
-    step_s: float = Field(0.01, gt=0, le=1)
+    step_s: float = Field(0.01, gt=0, le=LONGEST_S)
     """Time between steps, and between decisions; rounded to whole ticks, at least one."""
 
     @property

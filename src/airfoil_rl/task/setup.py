@@ -8,6 +8,7 @@ from airfoil_rl.config.section import Section
 from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.flow import Wing
 from airfoil_rl.task.settings import Task
+from airfoil_rl.task.time_scale import LONGEST_S, time_scale
 
 DEFAULT_SETTLING_S = 0.5
 
@@ -22,7 +23,7 @@ class Setup(Section):
     simulated: bool
     seed: int
     zero_max_drift_c: float | None = None
-    settling_s: float = Field(DEFAULT_SETTLING_S, ge=0)
+    settling_s: float = Field(DEFAULT_SETTLING_S, ge=0, le=LONGEST_S)
     """Metrics leave out this much at the start of an episode."""
 
     @model_validator(mode="after")
@@ -55,3 +56,7 @@ class Setup(Section):
 
     def ticks(self, duration_s: float) -> int:
         return round(duration_s * self.rate_hz)
+
+    def window_ticks(self, tunnel_s: float) -> int:
+        """At least one, for a window that would be this long in a wind tunnel."""
+        return max(1, self.ticks(tunnel_s * time_scale(self.rate_hz)))

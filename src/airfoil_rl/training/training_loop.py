@@ -20,6 +20,7 @@ from airfoil_rl.task import advice
 from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.task.reward import rewards
+from airfoil_rl.task.time_scale import time_scale
 from airfoil_rl.training.best_policy import BestPolicyTracker, restore_policies
 from airfoil_rl.training.learners import LearnerRecipe
 from airfoil_rl.training.schedule import Step
@@ -103,7 +104,8 @@ def follow(
             policy = runner.checkpoint()
             save_policy(run.last_policy_path, policy, config)
             idle_s += episode.duration_s
-            is_overdue = idle_s >= config.agent.warm_up_s + LONGEST_IDLE_LEARNER_S
+            patience_s = LONGEST_IDLE_LEARNER_S * time_scale(config.loop.rate_hz)
+            is_overdue = idle_s >= config.agent.warm_up_s + patience_s
             ends_untrained = at == last_exploring and not policy.version
             if ends_untrained or (is_overdue and policy.version == first_version):
                 raise AirfoilError(_why_no_update(config, episode, idle_s))

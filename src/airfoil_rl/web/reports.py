@@ -153,7 +153,7 @@ class RunStatus(Reply):
     @classmethod
     def of(cls, snapshot: Snapshot) -> "RunStatus":
         status, setup = snapshot.status, snapshot.status.setup
-        channels, rows = setup.channels, status.recent[-setup.ticks(NOW_S) :]
+        channels, rows = setup.channels, status.recent[-setup.window_ticks(NOW_S) :]
         known, shares = bool(len(rows)), efforts(rows, channels)
         signals = {
             each.name: SignalStatus.of(each, column, rows)

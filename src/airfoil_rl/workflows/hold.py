@@ -12,11 +12,11 @@ from airfoil_rl.controllers.specs import is_baseline_spec
 from airfoil_rl.errors import ConfigError, Stopped, require_within
 from airfoil_rl.policies.finding import find_policy
 from airfoil_rl.runtime.episode_runner import open_runner
+from airfoil_rl.runtime.flow_guard import first_rest_s
 from airfoil_rl.runtime.operator import Operator
 from airfoil_rl.runtime.status import EpisodeSummary, Status, Watcher
 from airfoil_rl.settings import MAX_EPISODE_TICKS, Config
 from airfoil_rl.storage.run_folder import RunFolder
-from airfoil_rl.task.flow_check import CHECK_S
 
 FILE_S = 60.0
 REMEMBERED_FILES = 500
@@ -76,7 +76,7 @@ def hold(
             settings,
             RunFolder.create(out, settings, "run"),
             realtime=True,
-            planned_s=duration_s and duration_s + CHECK_S,
+            planned_s=duration_s and duration_s + first_rest_s(settings.setup),
             operator=replace(operator, watchers=(tally, *operator.watchers)),
             seed_salt=_SEED_SALT,
             earlier_run=earlier_run,

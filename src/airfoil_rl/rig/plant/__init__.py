@@ -1,0 +1,1 @@
+"""A lab's own plant, written in one Python file, as a rig."""
