@@ -9,7 +9,8 @@ from airfoil_rl.settings import Config
 
 QUIET_PATIENCE = 25
 """How many times longer than `limits.frozen_s` a quiet tap may stand still."""
-ROUNDING = 1e-4
+ROUNDING_PA, ROUNDING_SHARE = 1e-4, 1e-6
+"""A smaller step is no count: in a pressure, and as a share of any other signal's value."""
 JITTER_TICKS = 20
 JITTER_MOST_COUNTS = 3
 QUIET_JITTER = 0.45
@@ -19,15 +20,17 @@ QUIET_JITTER = 0.45
 class _Input:
     """How one input has been moving, and for how long it has not."""
 
-    def __init__(self, name: str, long_ticks: float, *, may_rest: bool = False) -> None:
+    def __init__(
+        self, name: str, long_ticks: float, *, feels_wind: bool = True, may_rest: bool = False
+    ) -> None:
         """One that `may_rest`, such as an angle, is frozen only if it stops dead out of noise."""
-        self.name, self.may_rest = name, may_rest
+        self.name, self._feels_wind, self.may_rest = name, feels_wind, may_rest
         self.repeats = self._repeats_since_acting = 0
         self.changed_tick = -1
         """When it last moved."""
         self._long_ticks = long_ticks
-        self._has_rested = False
-        """Whether it has ever stood still for long, and then moved again."""
+        self._rested_at: float | None = None
+        """Where it first stood still for long, and then moved again."""
         self._last: float | None = None
         self._step = 0.0
         self._count = math.inf
@@ -37,21 +40,28 @@ class _Input:
         self._crept = False
 
     def record(self, tick: int, value: float, acting: bool) -> None:
-        step = 0.0 if self._last is None else value - self._last
-        self._last = value
+        last, self._last = self._last, value
+        step = 0.0 if last is None else value - last
         self._jitter *= 1 - 1 / JITTER_TICKS
         if not step:
             self.repeats += 1
             self._repeats_since_acting += acting or self._repeats_since_acting > 0
             return
-        self._count = max(min(self._count, abs(step)), ROUNDING)
+        rounding = ROUNDING_PA if self._feels_wind else ROUNDING_SHARE * abs(value)
+        self._count = max(min(self._count, abs(step)), rounding)
         counts = round(abs(step) / self._count)
         if step * self._step < 0:
             self._jitter += min(counts, JITTER_MOST_COUNTS) / JITTER_TICKS
-        self._has_rested |= self.repeats >= self._long_ticks
-        is_quiet = self._has_rested or self._jitter < QUIET_JITTER
+        if self._rested_at is None and self.repeats >= self._long_ticks:
+            self._rested_at = last
+        is_quiet = self._rested_at is not None or self._jitter < QUIET_JITTER
         self._crept = is_quiet and (counts <= 1 or self.may_rest)
         self._step, self.repeats, self.changed_tick = step, 0, tick
+
+    @property
+    def is_back_at_rest(self) -> bool:
+        """As a flow meter is at 0 whenever its valve is shut."""
+        return not self._feels_wind and self._last == self._rested_at
 
     @property
     def unexplained_repeats(self) -> int:
@@ -73,7 +83,12 @@ class FrozenInputs:
         self._sensors_name = sensors_name
         rewarded, long_ticks = config.reward.names, self._most_ticks / 2
         self._inputs = [
-            _Input(each.title, long_ticks, may_rest=not (each.is_tap or each.name in rewarded))
+            _Input(
+                each.title,
+                long_ticks,
+                feels_wind=each.is_tap,
+                may_rest=not (each.is_tap or each.name in rewarded),
+            )
             for each in config.channels.signals
         ]
         self._pitot = _Input("the pitot", long_ticks)
@@ -85,7 +100,7 @@ class FrozenInputs:
             return
         for each, value in zip(self._inputs, readings, strict=True):
             each.record(tick, value, acting and not each.may_rest)
-            if each.repeats:
+            if each.repeats and not each.is_back_at_rest:
                 self._judge(each)
         if pitot_pa is not None:
             # Blowing gives a pitot no reason to move.

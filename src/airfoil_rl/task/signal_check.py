@@ -1,10 +1,12 @@
 """What the pattern of a sensor's samples gives away: clipping, slow updates, or a real flow."""
 
 import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from airfoil_rl.task.advice import capitalised
+from airfoil_rl.task.channels import Actuator, Signal
 from airfoil_rl.task.rows import Floats, Rows
 from airfoil_rl.task.setup import Setup
 
@@ -12,6 +14,8 @@ WINDOW_S = 2.0
 FEWEST_LEVELS = 8
 """A sensor that shows fewer different values is too coarse or too quiet to be judged."""
 CLIPPED_SHARE, CLIPPED_EXCESS, FEWEST_VISITS, ABRUPT_COUNTS = 0.15, 4, 5, 2.5
+AT_STOP_SHARE = 0.02
+"""Of an actuator's range: how well a measured position agrees with its command."""
 SLOWEST_PITOT_S = 0.25
 FAINTEST_RIPPLE_CP = 0.002
 # A chance correlation stays within this many standard errors.
@@ -26,14 +30,14 @@ def signal_problem(rows: Rows, setup: Setup) -> str:
     inputs = [
         (
             capitalised(signal.title),
-            signal.reading_unit,
+            signal,
             rows["reading"][:, column],
             2 * task.step_ticks if signal.is_tap or signal.name in used else len(rows),
         )
         for column, signal in enumerate(setup.channels.signals)
     ]
-    inputs.append(("The pitot", "Pa", rows["pitot_pa"], max(2, setup.ticks(SLOWEST_PITOT_S))))
-    for name, unit, samples, longest_ticks in inputs:
+    inputs.append(("The pitot", None, rows["pitot_pa"], max(2, setup.ticks(SLOWEST_PITOT_S))))
+    for name, signal, samples, longest_ticks in inputs:
         samples = samples[np.isfinite(samples)]
         # Most inputs seldom repeat a value, and need no closer look.
         if np.count_nonzero(np.diff(np.sort(samples)) == 0) < CLIPPED_SHARE * len(samples) - 1:
@@ -43,12 +47,25 @@ def signal_problem(rows: Rows, setup: Setup) -> str:
                 f"{name} is stale: it has a new value only every {1000 * ticks / task.rate_hz:.0f} "
                 "ms. Make its device sample faster, or lower loop.rate_hz."
             )
-        if (limit := _clipped_at(samples)) is not None:
-            return (
-                f"{name} is clipped at {limit:.1f} {unit}, so its sensor or converter has too "
-                "narrow a range for this speed."
-            )
+        for limit in _piled_up_at(samples):
+            if not (signal and _is_own_limit(limit, signal, task.actuators)):
+                value = f"{limit:.1f}" if abs(limit) >= 1 else f"{limit:.2g}"
+                return (
+                    f"{name} is clipped at {value} {signal.reading_unit if signal else 'Pa'}, so "
+                    "its sensor or converter has too narrow a range for this speed."
+                )
     return ""
+
+
+def _is_own_limit(value: float, signal: Signal, actuators: Sequence[Actuator]) -> bool:
+    """Whether the quantity itself may end here: a flow at 0, or an angle at its flap's stop."""
+    is_at_stop = any(
+        abs(value - stop) <= AT_STOP_SHARE * (each.max - each.min)
+        for each in actuators
+        if each.unit == signal.unit
+        for stop in (each.min, each.safe, each.max)
+    )
+    return not signal.is_tap and (value == 0 or is_at_stop)
 
 
 def has_ripple(cp: Floats, column: int) -> bool:
@@ -75,16 +92,15 @@ def _ticks_per_update(samples: Floats, longest_ticks: int) -> float | None:
     return float(np.median(holds)) if is_fine and turns >= len(changes) / 3 else None
 
 
-def _clipped_at(samples: Floats) -> float | None:
-    """The end of the range at which the samples pile up again and again."""
+def _piled_up_at(samples: Floats) -> Iterator[float]:
+    """The ends of the range at which the samples pile up again and again."""
     levels, counts = np.unique(samples, return_counts=True)
     if len(levels) < FEWEST_LEVELS:
-        return None
+        return
     for end, inner in ((0, slice(1, 4)), (-1, slice(-4, -1))):
         if counts[end] >= max(CLIPPED_SHARE * len(samples), CLIPPED_EXCESS * counts[inner].max()):
             # A coarse sensor also piles up at a steady pressure, but it arrives by single counts.
             arrivals = abs(np.diff(samples))[np.diff((samples == levels[end]).astype(int)) == 1]
             is_abrupt = arrivals > ABRUPT_COUNTS * np.diff(levels).min()
             if is_abrupt.sum() >= max(FEWEST_VISITS, len(arrivals) / 2):
-                return float(levels[end])
-    return None
+                yield float(levels[end])
