@@ -69,6 +69,14 @@ def test_a_lift_task_has_figures_for_every_channel_and_no_verdict():
     assert metrics.command_fraction == pytest.approx(0.275)
 
 
+def test_a_lift_task_with_no_score_has_no_verdict_either():
+    setup = setup_with({"signal": "lift", "goal": "maximise"})
+    rows = make_rows([[1, 0.5]] * 9, [[0, 10]] * 9)
+    metrics = score([Trace(rows, np.zeros(8))], setup, Calibration())
+    assert metrics.problem
+    assert metrics.good is None
+
+
 @given(
     actuator=st.sampled_from([FLAP, PLASMA]),
     requests=st.lists(st.floats(allow_nan=True, allow_infinity=True), max_size=50),

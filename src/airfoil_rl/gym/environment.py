@@ -2,7 +2,6 @@
 
 import weakref
 from collections.abc import Callable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -96,7 +95,7 @@ class AirfoilEnv(gymnasium.Env[Floats, Floats]):
         if self._channels.is_one_valve:
             info["volts"] = applied[0]
         if episode:
-            info["metrics"] = asdict(episode.metrics)
+            info["metrics"] = episode.metrics.figures()
         reward = float(np.nan_to_num(earned[-self._task.step_ticks :]).mean())
         return self._observation(rows), reward, False, episode is not None, info
 

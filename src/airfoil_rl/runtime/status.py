@@ -1,7 +1,7 @@
 """What a running workflow shows to displays, and what they may ask of it."""
 
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -70,7 +70,7 @@ def flat_result(flow: Flow, simulated: bool, metrics: Metrics) -> dict[str, Any]
         "aoa_deg": flow.aoa_deg,
         "speed_mps": flow.speed_mps,
         "simulated": simulated,
-        **asdict(metrics),
+        **metrics.figures(),
         "good": metrics.good,
     }
 

@@ -1,7 +1,7 @@
 """How well an episode went."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,6 +57,10 @@ class Metrics:
     """Why there is no score, or why the score shows nothing about the controller."""
     signals: dict[str, SignalMetrics] = field(default_factory=dict)
     actuators: dict[str, ActuatorMetrics] = field(default_factory=dict)
+    is_about_attachment: bool = True
+
+    def figures(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if key != "is_about_attachment"}
 
     @property
     def surely_attached_fraction(self) -> float:
@@ -69,7 +73,7 @@ class Metrics:
 
         None for a task that is not about attached flow.
         """
-        if self.attached_fraction is None and self.command_fraction is not None:
+        if not self.is_about_attachment:
             return None
         return (
             self.problem is None
@@ -105,6 +109,7 @@ def score(traces: Sequence[Trace], setup: Setup, calibration: Calibration) -> Me
         invalid_ticks=int((~valid).sum()),
         ticks=len(rows),
         valid_fraction=float(valid[due].mean()) if due.any() else None,
+        is_about_attachment=setup.task.threshold_cp is not None,
     )
     if rejection := traces[0].rejection:
         return replace(counts, problem=f"not scored: {rejection}")
