@@ -80,7 +80,8 @@ class Actuator(Section):
         return (self.unit, self.min, self.safe) == ("V", 0, 0)
 
     def __str__(self) -> str:
-        return f"{self.name} ({self.min:g} to {self.max:g} {self.unit}, safe at {self.safe:g})"
+        unit = "" if self.unit == "1" else f" {self.unit}"
+        return f"{self.name} ({self.min:g} to {self.max:g}{unit}, safe at {self.safe:g})"
 
     @model_validator(mode="after")
     def _spans_its_safe_value(self) -> Self:

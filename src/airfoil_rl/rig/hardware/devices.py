@@ -15,8 +15,8 @@ class Finding(NamedTuple):
 
 NO_WATCHDOG = Finding(
     "note",
-    "The valve output has no known watchdog: if this computer loses power or the cable is cut, "
-    "it keeps its last command. Keep the air supply's valve within reach.",
+    "The output has no known watchdog: if this computer loses power or the cable is cut, "
+    "it keeps its last command. Keep the air or power supply's shut-off within reach.",
 )
 
 
