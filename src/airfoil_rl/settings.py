@@ -11,6 +11,7 @@ from airfoil_rl.config.section import Section, default_kind, key_error
 from airfoil_rl.learning.agents import AnyAgentSettings
 from airfoil_rl.learning.agents.td3.settings import Td3Settings
 from airfoil_rl.learning.offline_settings import Offline
+from airfoil_rl.rig.cfd.settings import CfdSettings
 from airfoil_rl.rig.hardware.settings import HardwareSettings
 from airfoil_rl.rig.plant.settings import PlantSettings
 from airfoil_rl.rig.settings import Limits
@@ -97,7 +98,7 @@ class Training(Section):
 
 
 RigSettings = Annotated[
-    SimSettings | HardwareSettings | NeuralSettings | PlantSettings,
+    SimSettings | CfdSettings | HardwareSettings | NeuralSettings | PlantSettings,
     Field(discriminator="kind"),
     default_kind("sim"),
 ]

@@ -39,8 +39,9 @@ class Sensing:
         self._is_tap = np.array([signal.is_tap for signal in signals])
         # With the wind on: the middle of the possible values, and how far they reach from it.
         low_cp, high_cp = POSSIBLE_CP
-        self._middle = np.where(self._is_tap, (low_cp + high_cp) / 2, 0)
-        self._reach = np.where(self._is_tap, (high_cp - low_cp) / 2, LARGEST_SIGNAL)
+        is_bounded = self._is_tap & (not config.setup.solves_the_flow)
+        self._middle = np.where(is_bounded, (low_cp + high_cp) / 2, 0)
+        self._reach = np.where(is_bounded, (high_cp - low_cp) / 2, LARGEST_SIGNAL)
         self._values = self._nothing = np.full(len(signals), math.nan)
         self._all, self._none = np.ones(len(signals), bool), np.zeros(len(signals), bool)
         self._q_pa, self._divisors = math.nan, self._nothing

@@ -58,7 +58,7 @@ class FlowCheck:
     ) -> None:
         """`settled` means that the valve has been shut for a while before the first row."""
         self._setup, self._flow, self._zero, self._rig = setup, flow, zero, rig
-        signals = setup.channels.signals
+        signals = () if setup.solves_the_flow else setup.channels.signals
         self._columns = [
             at for at, each in enumerate(signals) if each.is_tap and each.surface == "upper"
         ]

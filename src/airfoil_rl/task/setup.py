@@ -49,6 +49,11 @@ class Setup(Section):
         return self.rig_kind == "hardware"
 
     @property
+    def solves_the_flow(self) -> bool:
+        """If so, its taps have no tubes and no fan to fail, and any Cp that they give is true."""
+        return self.rig_kind == "cfd"
+
+    @property
     def scored_column(self) -> int | None:
         """Of the tap that tells attached flow from separated; None if the task has none."""
         name = self.task.reward.scored_tap

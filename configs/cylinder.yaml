@@ -1,0 +1,28 @@
+# Cut the drag of a cylinder at Re 100 with two opposed jets. The flow is simulated, in 2D.
+# A tick is 0.25 D/U, so a second is 25 D/U, or 7.5 periods of shedding.
+flow: {aoa_deg: 0, speed_mps: 5}
+wing: {chord_m: 0.2}
+rig:
+  kind: cfd
+  body: {kind: cylinder}
+  probes:
+    - {name: above_1, x: 1, y: 0.5}
+    - {name: below_1, x: 1, y: -0.5}
+    - {name: above_2, x: 2, y: 0.5}
+    - {name: below_2, x: 2, y: -0.5}
+    - {name: above_3, x: 3, y: 0.5}
+    - {name: below_3, x: 3, y: -0.5}
+    - {name: above_4, x: 4, y: 0.5}
+    - {name: below_4, x: 4, y: -0.5}
+observation:
+  signals: [cp_60deg, cp_300deg, above_1, below_1, above_2, below_2, above_3, below_3, above_4, below_4]
+  history_steps: 4
+reward:
+  kind: weighted
+  terms:
+    - {signal: cd, goal: minimise}
+    - {signal: cl, goal: hold, target: 0, weight: 0.2}
+  air_penalty: 0
+loop: {rate_hz: 100, episode_s: 3.2, settling_s: 2, rest_s: 0}
+training: {episodes: 12, test_every: 2}
+agent: {horizon_s: 0.33, exploration_noise: 0.15, random_start_s: 1}

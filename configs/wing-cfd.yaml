@@ -1,0 +1,15 @@
+# Gain lift on a stalled NACA0012 at Re 1000 with little air. The flow is simulated, in 2D.
+# A tick is 0.2 c/U, so a second is 20 c/U.
+flow: {aoa_deg: 16, speed_mps: 4}
+wing: {chord_m: 0.2}
+rig:
+  kind: cfd
+  body: {kind: wing, slots: [{x_over_c: 0.1, width: 0.05, angle_deg: 30, cmu: 0.2}]}
+observation: {taps: [0.4, 0.9], signals: [cl], history_steps: 8}
+reward:
+  kind: weighted
+  terms: [{signal: cl, goal: maximise}]
+  air_penalty: 0.06
+loop: {rate_hz: 100, episode_s: 3, settling_s: 1, rest_s: 0}
+training: {episodes: 12, test_every: 2}
+agent: {horizon_s: 0.2}
