@@ -201,6 +201,13 @@ def test_the_advice_of_a_refused_resume_can_be_followed(run, tmp_path, change, o
     )
 
 
+def test_a_resume_with_other_levels_is_not_told_to_start_from_the_policy(tmp_path):
+    run = airfoil_rl.train("aoa16-on-off.yaml", tmp_path / "run", overrides=BRIEF).run
+    with pytest.raises(ConfigError, match="keeps its agent") as refusal:
+        airfoil_rl.resume(run, overrides=["agent.levels={valve: [0, 3]}"])
+    assert "--init" not in str(refusal.value)
+
+
 def test_a_resume_can_slow_its_learner(run):
     slower = {"agent.learning_rate": 1e-4, "agent.updates_per_s": 10}
     assert airfoil_rl.resume(run, overrides=LONGER | slower).episodes

@@ -91,7 +91,7 @@ def _resumed_config(folder: RunFolder, overrides: Overrides) -> Config:
 def _best_head_start(folder: RunFolder, before: Config, after: Config) -> str:
     """The option with which a new run can use this one, if one would be accepted."""
     networks = [
-        each.agent.model_dump(include={"kind", "hidden", "levels_volts"})
+        each.agent.model_dump(include={"kind", "hidden", "levels_volts", "levels"})
         for each in (before, after)
     ]
     for policy in (folder.best_policy_path, folder.last_policy_path):
