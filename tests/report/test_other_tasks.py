@@ -96,6 +96,16 @@ def test_the_terminal_gives_a_lift_result_without_attachment(tmp_path, capsys):
     assert "attached" not in heading and "good" not in row
 
 
+@pytest.mark.parametrize(("lift", "shown"), [(101335, "101335"), (0.0001234, "0.0001234")])
+def test_results_of_any_size_keep_their_digits(tmp_path, capsys, lift, shown):
+    run = MadeUpRun(tmp_path, source="three-valves.yaml")
+    episode = read_episode(run.log("test", cp=lifting(lift), volts=[[0, 0, 0]]))
+    setup = episode.metadata.setup
+    assert in_words(episode.metrics, setup).startswith(f"lift {shown} N, reward {shown} at")
+    print_table([EpisodeSummary.of(episode).as_dict()], COLUMNS, setup)
+    assert capsys.readouterr().out.split().count(shown) == 2
+
+
 def test_a_wide_rig_fits_the_terminal(tmp_path, capsys):
     setup = wide_setup()
     episode = read_episode(

@@ -35,8 +35,16 @@ def with_unit(name: str, unit: str) -> str:
     return name if unit == "1" else f"{name} ({unit})"
 
 
+def formatted(value: object, spec: str) -> str:
+    """As `format`, but a large number is written out: 1.013e+05 Pa would hide what changed."""
+    text = format(value, spec)
+    if isinstance(value, float) and "e+0" in text:
+        return f"{value:.0f}"
+    return text.removesuffix(".") if "#" in spec else text
+
+
 def quantity(value: float, unit: str) -> str:
-    return f"{value:.4g}" if unit == "1" else f"{value:.4g} {unit}"
+    return formatted(value, ".4g") + ("" if unit == "1" else f" {unit}")
 
 
 def rest_label(channels: Channels) -> str:

@@ -99,6 +99,7 @@ def check(
 
 
 def _print_channels(checkup: "Checkup") -> None:
+    from airfoil_rl.analysis.labels import formatted
     from airfoil_rl.cli.output import print_table
 
     pressures: list[dict[str, object]] = []
@@ -111,7 +112,7 @@ def _print_channels(checkup: "Checkup") -> None:
             "name": channel.name,
             "unit": channel.input.unit,
             "status": "PROBLEM" if "error" in found else "doubtful" if "warning" in found else "ok",
-            "seen": f"{channel.lowest:{seen}} to {channel.highest:{seen}}",
+            "seen": f"{formatted(channel.lowest, seen)} to {formatted(channel.highest, seen)}",
             "range": ends and f"{ends[0]:{limit}} to {ends[1]:{limit}}",
         }
         (pressures if has_cp else others).append(vars(channel) | texts)

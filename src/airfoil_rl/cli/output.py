@@ -9,7 +9,7 @@ from typing import Any
 import typer
 from rich.cells import cell_len
 
-from airfoil_rl.analysis.labels import quantity, task_signals, with_unit
+from airfoil_rl.analysis.labels import formatted, quantity, task_signals, with_unit
 from airfoil_rl.task.channels import Signal
 from airfoil_rl.task.metrics import TOO_FEW_VALID, Metrics
 from airfoil_rl.task.setup import Setup
@@ -89,8 +89,10 @@ def _with_channels(
     widened: dict[str, tuple[str, str]] = {}
     for key, column in columns.items():
         widened |= means | {key: column} | shares if key == "command_fraction" else {key: column}
-    if signals and "error_p95" in widened:
-        widened["error_p95"] = widened["error_p95"][0], "#.3g"
+    # These are in the signals' units, so they may be of any size.
+    for key, spec in (("error_p95", "#.3g"), ("mean_reward", "#.4g")):
+        if signals and key in widened:
+            widened[key] = widened[key][0], spec
     return flat, widened
 
 
@@ -106,8 +108,7 @@ def _shown_signals(setup: Setup) -> list[Signal]:
 
 
 def _cell(value: object, spec: str) -> str:
-    text = "-" if value is None else format(value, spec)
-    return text.removesuffix(".") if spec.startswith("#") else text
+    return "-" if value is None else formatted(value, spec)
 
 
 def _padded(text: str, width: int, spec: str) -> str:
@@ -147,7 +148,7 @@ def in_words(metrics: Metrics, setup: Setup | None = None, *, judge: bool = True
     if metrics.attached_fraction is not None:
         gains.append(f"attached {metrics.attached_fraction:.1%}")
     elif metrics.mean_reward is not None:
-        gains.append(f"reward {metrics.mean_reward:.3f}")
+        gains.append(f"reward {formatted(metrics.mean_reward, '#.4g')}")
     words = f"{', '.join(gains) or 'no reward'} at {metrics.command_fraction:.1%} command"
     shares = {name: f"{each.command_fraction:.0%}" for name, each in metrics.actuators.items()}
     if len(shares) > MOST_ACTUATORS:

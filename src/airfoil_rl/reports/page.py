@@ -11,6 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from airfoil_rl.analysis.figures import drawn_channels, house_style, origin
+from airfoil_rl.analysis.labels import formatted
 from airfoil_rl.reports import performance, signals
 from airfoil_rl.reports.chart import MOST_GROUPS_DRAWN, Chart
 from airfoil_rl.reports.comparison import Comparison, Group, Result, by_objective
@@ -82,7 +83,7 @@ def write_page(comparison: Comparison, folder: Path) -> None:
 
 
 def _shown(value: float, spec: str) -> str:
-    return format(value, spec).replace("-", "−").removesuffix(".")
+    return formatted(value, spec).replace("-", "−")
 
 
 def _saved(charts: Iterable[Chart], folder: Path) -> Iterator[dict[str, str]]:

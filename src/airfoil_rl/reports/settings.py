@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from airfoil_rl.analysis.labels import formatted
 from airfoil_rl.settings import INCIDENTAL_TO_RIG, Config
 from airfoil_rl.storage.episode import EpisodeMetadata
 
@@ -46,6 +47,6 @@ def differences(all_settings: Sequence[Mapping[str, str]]) -> list[dict[str, str
 
 def in_words(values: Mapping[str, object]) -> str:
     return ", ".join(
-        f"{key}={value:.4g}" if isinstance(value, float) else f"{key}={value}"
+        f"{key}={formatted(value, '.4g') if isinstance(value, float) else value}"
         for key, value in values.items()
     )

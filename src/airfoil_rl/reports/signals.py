@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from airfoil_rl.analysis.figures import COLOURS, MUTED, add_legend, drawn_channels, new_figure
-from airfoil_rl.analysis.labels import reference_level, rest_label, with_unit
+from airfoil_rl.analysis.labels import formatted, reference_level, rest_label, with_unit
 from airfoil_rl.analysis.spectra import Spectrum, amplitude_spectrum, f_plus
 from airfoil_rl.analysis.statistics import estimate
 from airfoil_rl.analysis.traces import episode_time_s, trace_figure
@@ -173,8 +173,7 @@ def _draw_spectra(left: Axes, right: Axes, example: Example) -> list[dict[str, A
 
 def _draw_spectrum(axes: Axes, spectrum: Spectrum, f_plus_per_hz: float, colour: str) -> None:
     axes.plot(spectrum.frequency_hz, spectrum.amplitude, color=colour, lw=0.9)
-    mean = np.format_float_positional(spectrum.mean, 3, fractional=False, trim="-")
-    words = f"mean {mean}".replace("-", "−")
+    words = f"mean {formatted(spectrum.mean, '.3g')}".replace("-", "−")
     if peak := spectrum.peak:
         words += f"; peak at {peak.frequency_hz:.1f} Hz, F⁺ {peak.frequency_hz * f_plus_per_hz:.2f}"
     axes.text(0.02, 0.96, words, transform=axes.transAxes, va="top")
