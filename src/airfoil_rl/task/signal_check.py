@@ -27,7 +27,7 @@ def signal_problem(rows: Rows, setup: Setup) -> str:
     task = setup.task
     # A signal that is only logged, such as a slow flow meter, may update as slowly as it likes.
     used = {*task.observation.names, *task.reward.names}
-    inputs = [
+    inputs: list[tuple[str, Signal | None, Floats, int]] = [
         (
             capitalised(signal.title),
             signal,
