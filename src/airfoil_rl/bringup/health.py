@@ -105,7 +105,9 @@ def frozen_finding(summary: InputSummary, config: Config) -> Finding | None:
     """In the wind, a real sensor shows some noise."""
     if not (summary.lowest == summary.highest and config.rig.devices and config.limits.frozen_s):
         return None
-    if summary.input.has_cp or summary.input.name in config.reward.names:
+    # A further term of the reward may be a flow meter, which reads 0 with its valve shut.
+    must_move = config.reward.names if summary.mean else config.reward.names[:1]
+    if summary.input.has_cp or summary.input.name in must_move:
         return Finding("error", "it is frozen at one value, which can end a run.")
     return Finding("warning", "it never changed. It is frozen, unless what it measures is steady.")
 

@@ -21,10 +21,17 @@ class _Input:
     """How one input has been moving, and for how long it has not."""
 
     def __init__(
-        self, name: str, long_ticks: float, *, feels_wind: bool = True, may_rest: bool = False
+        self,
+        name: str,
+        long_ticks: float,
+        *,
+        feels_wind: bool = True,
+        may_rest: bool = False,
+        is_main: bool = False,
     ) -> None:
         """One that `may_rest`, such as an angle, is frozen only if it stops dead out of noise."""
         self.name, self._feels_wind, self.may_rest = name, feels_wind, may_rest
+        self._is_main = is_main
         self.repeats = self._repeats_since_acting = 0
         self.changed_tick = -1
         """When it last moved."""
@@ -59,9 +66,10 @@ class _Input:
         self._step, self.repeats, self.changed_tick = step, 0, tick
 
     @property
-    def is_back_at_rest(self) -> bool:
-        """As a flow meter is at 0 whenever its valve is shut."""
-        return not self._feels_wind and self._last == self._rested_at
+    def is_at_rest(self) -> bool:
+        """As a flow meter is at 0 whenever its valve is shut, and until that first opens."""
+        is_untried = not (self._is_main or self._step or self._repeats_since_acting)
+        return not self._feels_wind and self._last == (0 if is_untried else self._rested_at)
 
     @property
     def unexplained_repeats(self) -> int:
@@ -88,6 +96,7 @@ class FrozenInputs:
                 long_ticks,
                 feels_wind=each.is_tap,
                 may_rest=not (each.is_tap or each.name in rewarded),
+                is_main=each.name in rewarded[:1],
             )
             for each in config.channels.signals
         ]
@@ -100,7 +109,7 @@ class FrozenInputs:
             return
         for each, value in zip(self._inputs, readings, strict=True):
             each.record(tick, value, acting and not each.may_rest)
-            if each.repeats and not each.is_back_at_rest:
+            if each.repeats and not each.is_at_rest:
                 self._judge(each)
         if pitot_pa is not None:
             # Blowing gives a pitot no reason to move.
