@@ -26,6 +26,8 @@ from airfoil_rl.twin.settings import NeuralSettings
 MAX_EPISODE_TICKS = 1_000_000
 INCIDENTAL_TO_RIG = frozenset({"calibration", "weights", "zero_max_age_s", "zero_max_drift_c"})
 """Where the rig's files lie, and how long a zero is trusted. A twin is known by its checksum."""
+_ANY_PACE_KINDS = ("plugin",)
+"""Of the models that have no time scale of their own. Other rigs keep a tunnel's bounds."""
 _TUNNEL_BOUNDS = {
     "loop.rate_hz": TUNNEL_RATES_HZ,
     "loop.rest_s": (0, 600),
@@ -41,8 +43,8 @@ _WITHOUT_TAPS = {
 class Loop(Section):
     """The pace of the control loop."""
 
-    rate_hz: float = Field(100, ge=ANY_RATE_HZ[0], le=ANY_RATE_HZ[1])
-    """Ticks per second: from 10 to 2000, unless the rig is a plant of your own."""
+    rate_hz: float = 100
+    """Ticks per second: from 10 to 2000, or for a plant of your own from 1e-6 to 1e6."""
     episode_s: float = Field(5, gt=0)
     """Length of an episode."""
     settling_s: float = Field(DEFAULT_SETTLING_S, ge=0)
@@ -55,6 +57,10 @@ class Loop(Section):
 
     @model_validator(mode="after")
     def _bounded(self) -> Self:
+        if not ANY_RATE_HZ[0] <= self.rate_hz <= ANY_RATE_HZ[1]:
+            bounds = "{} to {}, or for a plant of your own from {:g} to {:g}"
+            problem = f"should be from {bounds.format(*TUNNEL_RATES_HZ, *ANY_RATE_HZ)}"
+            raise key_error("rate_hz", f"{problem}, not {self.rate_hz:g}")
         if (self.episode_s + self.rest_s) * self.rate_hz > MAX_EPISODE_TICKS:
             raise key_error("episode_s", f"at most {MAX_EPISODE_TICKS:,} ticks with its rest")
         if self.ticks(self.episode_s) <= self.ticks(min(self.settling_s, self.episode_s)):
@@ -168,12 +174,22 @@ class Config(Section):
     @model_validator(mode="before")
     @classmethod
     def _defaults_suit_the_rate(cls, given: Any) -> Any:
-        timed = {"loop": Loop, "observation": Observation, "limits": Limits, "agent": Td3Settings}
+        rig = given.get("rig") if isinstance(given, dict) else None
+        if not (isinstance(rig, dict) and rig.get("kind") in _ANY_PACE_KINDS):
+            return given
+        timed: dict[str, type[Section]] = {
+            "loop": Loop,
+            "observation": Observation,
+            "limits": Limits,
+            "agent": Td3Settings,
+        }
         return with_scaled_defaults(given, timed)
 
     @model_validator(mode="after")
     def _keeps_a_pace_that_the_rig_can(self) -> Self:
-        for key, (least, most) in () if self.rig.runs_at_any_rate else _TUNNEL_BOUNDS.items():
+        for key, (least, most) in (
+            () if self.rig.kind in _ANY_PACE_KINDS else _TUNNEL_BOUNDS.items()
+        ):
             if not least <= (value := attrgetter(key)(self)) <= most:
                 raise key_error(key, f"should be from {least} to {most} on this rig, not {value:g}")
         return self

@@ -12,6 +12,7 @@ MAX_EPISODE_VALUES = 16_000_000
 MAX_POLICY_WEIGHTS = 4_000_000
 MAX_UPDATE_VALUES = 16_000_000
 MAX_BUFFER_VALUES = 1_000_000_000
+MAX_UPDATES_PER_STEP = 100_000
 
 
 class _Size(NamedTuple):
@@ -74,6 +75,12 @@ def _sizes(config: Config) -> Iterator[_Size]:
         batches * agent.batch_size * (inputs + sum(agent.hidden)),
         MAX_UPDATE_VALUES,
         "agent.batch_size" + " or agent.policy_delay" * (batches > 1),
+    )
+    yield _Size(
+        "The updates that one step earns",
+        round(agent.updates_per_s * step_s),
+        MAX_UPDATES_PER_STEP,
+        "agent.updates_per_s",
     )
     yield _Size(
         "The values in the replay buffer",

@@ -29,7 +29,7 @@ class OfflineLearner(OnlineLearner):
         counters = self.counters
         while (done := counters.updates / self._offline.updates) < 1:
             yield done
-            counters.explored_s = done * PACED_LIKE_S
+            counters.explored_s = done * PACED_LIKE_S * self._time_scale
             self.update(self._burst_updates)
         # New flow will show what the logs could not, so learning from it starts briskly.
-        counters.explored_s = CRITIC_HEAD_START_S
+        counters.explored_s = CRITIC_HEAD_START_S * self._time_scale

@@ -18,6 +18,7 @@ from airfoil_rl.settings import Config
 from airfoil_rl.storage.files import new_hdf5, open_hdf5
 from airfoil_rl.task.channels import Channels
 from airfoil_rl.task.rows import Floats, Rows
+from airfoil_rl.task.time_scale import time_scale
 
 BURST_UPDATES = 40
 """The most updates in one call of `work`, between which the learner takes rows and requests."""
@@ -60,6 +61,7 @@ class OnlineLearner:
     ) -> None:
         torch.set_num_threads(1)
         self._task, self._settings = config.task, config.agent
+        self._time_scale = time_scale(config.loop.rate_hz)
         self._step_s = self._task.step_ticks / self._task.rate_hz
         size = self._task.observation_size
         self._rng = np.random.default_rng(config.seed)
@@ -97,7 +99,7 @@ class OnlineLearner:
         counters.explored_s += new_s
         counters.owed_updates = min(
             counters.owed_updates + new_s * updates_per_s,
-            max(LONGEST_DEBT_S * updates_per_s, self._settings.cycle_updates),
+            max(LONGEST_DEBT_S * self._time_scale * updates_per_s, self._settings.cycle_updates),
         )
 
     def remember(self, rows: Rows, channels: Channels) -> None:
@@ -163,7 +165,8 @@ class OnlineLearner:
     @property
     def _actor_waits(self) -> bool:
         counters = self.counters
-        return counters.inherited_version is not None and counters.explored_s < CRITIC_HEAD_START_S
+        head_start_s = CRITIC_HEAD_START_S * self._time_scale
+        return counters.inherited_version is not None and counters.explored_s < head_start_s
 
     def _effort_prices(self) -> Floats:
         """They rise as the pace falls, so that each actuator first has time to show its worth."""

@@ -59,11 +59,6 @@ class RigSection(Section):
         return False
 
     @property
-    def runs_at_any_rate(self) -> bool:
-        """Whether it is a model without a time scale of its own, which a tunnel's bounds spare."""
-        return False
-
-    @property
     def zeroed_signals(self) -> tuple[str, ...]:
         """Names of the signals, other than taps, whose wind-off reading is their zero."""
         return ()

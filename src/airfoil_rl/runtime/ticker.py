@@ -16,6 +16,7 @@ from airfoil_rl.task.calibration import Calibration
 from airfoil_rl.task.rows import COLUMNS, Rows, Stage, row_dtype
 
 SPARE_ROWS = 1024
+SLOW_DEVICE = "Use a faster link or device, or lower loop.rate_hz."
 SLOW_MODEL = (
     "A model that cannot keep up with the wall clock needs the virtual one: "
     "drop --realtime, and use `evaluate` in place of `run`."
@@ -39,12 +40,8 @@ class Ticker:
         self._sensing = Sensing(config, rig, calibration.zero)
         self._limiter = Limiters(channels.actuators, self._rate_hz)
         self._write_faults = FaultCount(config)
-        self._slow_write = (
-            f"{rig.outputs_name}: its reply takes longer than a tick. "
-            "Use a faster link or device, or lower loop.rate_hz."
-            if config.setup.has_devices
-            else f"A step of the model takes longer than a tick. {SLOW_MODEL}"
-        )
+        remedy = SLOW_DEVICE if config.rig.devices else SLOW_MODEL
+        self._slow_write = f"{rig.outputs_name}: its reply takes longer than a tick. {remedy}"
         self._shut_faults = FaultCount(config)
         self._is_shut, self._is_acting = True, False
         self._flow = config.flow

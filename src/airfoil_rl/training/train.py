@@ -14,6 +14,7 @@ from airfoil_rl.settings import Config
 from airfoil_rl.storage.policies import save_policy
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.reward_plugin import enable_plugin
+from airfoil_rl.task.time_scale import time_scale
 from airfoil_rl.training.best_policy import BestPolicyTracker
 from airfoil_rl.training.schedule import schedule
 from airfoil_rl.training.training_loop import TrainResult, follow, training_runner
@@ -75,5 +76,6 @@ def train(
 
 def _with_head_start(config: Config, borrowed_s: float) -> Config:
     """No random start, and room for the logs. As settings, these hold across a resume too."""
-    buffer_s = min(config.agent.buffer_s + math.ceil(borrowed_s), 2 * MOST_S)
+    most_s = 2 * MOST_S * time_scale(config.loop.rate_hz)
+    buffer_s = min(config.agent.buffer_s + math.ceil(borrowed_s), most_s)
     return load_config(config, {"agent.random_start_s": 0, "agent.buffer_s": buffer_s})

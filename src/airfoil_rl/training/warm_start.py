@@ -16,6 +16,7 @@ from airfoil_rl.storage.policies import load_policy
 from airfoil_rl.storage.run_folder import BORROWED, RunFolder
 from airfoil_rl.task.flow import Flow
 from airfoil_rl.task.reward import rewards
+from airfoil_rl.task.time_scale import time_scale
 from airfoil_rl.training.learners import LearnerRecipe
 
 POLICY_NAME, SOURCES_NAME = "start.h5", "sources.txt"
@@ -119,7 +120,7 @@ def _still_serves(path: Path, config: Config, leave_out: Callable[[str], None]) 
 
 
 def _fitting_logs(run: Path | str, config: Config, borrowed: WarmStart) -> Iterator[_Log]:
-    read_s = borrowed.duration_s
+    read_s, most_s = borrowed.duration_s, MOST_S * time_scale(config.loop.rate_hz)
     for each in trusted_logs(run, borrowed.notes.append):
         episode, metadata = each.episode, each.episode.metadata
         if not in_wind(episode):
@@ -128,8 +129,8 @@ def _fitting_logs(run: Path | str, config: Config, borrowed: WarmStart) -> Itera
             raise ConfigError(f"Cannot learn from {each.path}: {reason}")
         # A plug-in that cannot score these logs should fail now.
         rewards(episode.rows, metadata.setup.channels, config.reward)
-        if (read_s := read_s + episode.duration_s) > MOST_S:
-            raise ConfigError(f"The logs hold over {MOST_S:,} s of flow; give fewer")
+        if (read_s := read_s + episode.duration_s) > most_s:
+            raise ConfigError(f"The logs hold over {most_s:,.0f} s of flow; give fewer")
         yield _Log(
             each.path,
             episode.identity,

@@ -9,6 +9,7 @@ from pydantic import Field
 from airfoil_rl.config.section import Section
 from airfoil_rl.task.channels import Actuator
 from airfoil_rl.task.settings import Task
+from airfoil_rl.task.time_scale import LONGEST_S
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -37,21 +38,21 @@ class AgentSettings(Section):
     """Share of each weight lost per update, over the step size (as in AdamW)."""
     target_rate: float = Field(0.04, gt=0, le=1)
     """How far the target networks move towards the learned ones at a time (τ)."""
-    horizon_s: float = Field(0.1, gt=0, le=100)
+    horizon_s: float = Field(0.1, gt=0, le=LONGEST_S)
     """How far ahead rewards count: the discount per step is exp(−step / horizon)."""
-    return_span_s: float = Field(0.01, ge=0, le=1)
+    return_span_s: float = Field(0.01, ge=0, le=LONGEST_S)
     """Span of logged rewards summed before a value network takes over; at least one step."""
-    updates_per_s: float = Field(800, gt=0, le=100_000)
+    updates_per_s: float = Field(800, gt=0, le=1e9)
     """Updates earned by each second of exploring flow, at the start of a run."""
     annealing_s: float | None = Field(12, gt=0)
     """Exploring flow after which step size and update rate are halved; they end at a tenth."""
     averaging: float = Field(0.05, ge=0, le=1)
     """The policy is the actor averaged over about this share of the updates so far."""
-    buffer_s: float = Field(600, ge=1, le=100_000)
+    buffer_s: float = Field(600, gt=0, le=LONGEST_S)
     """How much of the latest exploring flow is kept to learn from."""
-    warm_up_s: float = Field(0.5, ge=0, le=3600)
+    warm_up_s: float = Field(0.5, ge=0, le=LONGEST_S)
     """Exploring flow gathered before the first update."""
-    random_start_s: float = Field(2, ge=0, le=3600)
+    random_start_s: float = Field(2, ge=0, le=LONGEST_S)
     """Flow with random commands at the start of a run, for each actuator up to four."""
     zero_error_cp: float = Field(0, ge=0, le=1)
     """Deviation of random zero errors added to unscored taps in learning, to inure the policy."""

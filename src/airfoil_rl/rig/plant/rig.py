@@ -51,7 +51,7 @@ class PlantRig(Rig):
         self._reset()
 
     def begin_episode(self, fresh: bool) -> None:
-        if self._steps and (fresh or not self._settings.carry_on):
+        if self._steps and (fresh or not self._settings.carry_over):
             self._reset()
 
     def close(self) -> None:
@@ -104,7 +104,7 @@ class PlantRig(Rig):
             raise RigError(
                 f"{self._name}: {method} should give one number for {name!r}, not {value!r:.80}"
             )
-        if not abs(value) <= LARGEST_SIGNAL:
+        if not abs(float(value)) <= LARGEST_SIGNAL:
             when = f" at step {self._steps} since its reset, for {self._commands}"
             raise RigError(
                 f"{self._name}: {method} gave {value} for {name!r}{when if self._steps else ''}. "

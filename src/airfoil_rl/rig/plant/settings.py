@@ -74,7 +74,7 @@ class PlantSettings(RigSection):
     """What the plant gives at each tick."""
     actuators: tuple[PlantActuator, ...] = Field(min_length=1, max_length=MAX_ACTUATORS)
     """What it takes."""
-    carry_on: bool = False
+    carry_over: bool = False
     """Whether exploring episodes go on from the last one's state. Scored ones always reset."""
 
     @property
@@ -100,10 +100,6 @@ class PlantSettings(RigSection):
         from airfoil_rl.rig.plant.rig import PlantRig
 
         return PlantRig(self, config.flow, config.loop.rate_hz, seed)
-
-    @property
-    def runs_at_any_rate(self) -> bool:
-        return True
 
     @property
     def plugins(self) -> tuple[str, ...]:
