@@ -1,7 +1,7 @@
 """CPU time of one TD3 update on one core: ours, SB3's, SBX's, and its matrix products alone.
 
 Each learner samples from its own buffer, and they take turns, so that all meet the same load.
-`--seeds` is the number of turns. "compiled" is ours with `agent.compile`, and needs g++.
+`--seeds` is the number of turns. "plain" is ours without the graph, as in a very short job.
 """
 
 import time
@@ -77,7 +77,7 @@ def main() -> None:
         config = load_config("aoa16.yaml", {"agent": CASES[case]})
         calls = {
             "ours": ours(config),
-            "compiled": ours(load_config(config, {"agent.compile": True})),
+            "plain": ours(load_config(config, {"agent.updates_per_s": 1})),
         }
         calls |= {peer: theirs(peer, config) for peer in peers.PEERS}
         calls["floor"] = floor(config)

@@ -46,18 +46,18 @@ def add_through_a_graph(amount, identity):
 
 
 def test_a_graph_is_reused_until_its_identity_changes_or_its_file_is_damaged(cache):
-    assert add_through_a_graph(2, "a") == add_through_a_graph(3, "a") == 2
+    assert add_through_a_graph(2.5, "a") == add_through_a_graph(3, "a") == 2.5
     (path,) = cache.glob("airfoil-rl/updates/*")
     assert add_through_a_graph(3, "b") == 3
-    two, four = np.float32(2).tobytes(), np.float32(4).tobytes()
-    assert two in path.read_bytes()
-    path.write_bytes(path.read_bytes().replace(two, four))
-    assert add_through_a_graph(2, "a") == 2
+    amount, other = np.float32(2.5).tobytes(), np.float32(4).tobytes()
+    assert amount in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(amount, other))
+    assert add_through_a_graph(2.5, "a") == 2.5
 
 
 def test_a_cache_that_cannot_be_written_does_no_harm(cache):
     cache.write_text("a file where the folder should be")
-    assert add_through_a_graph(2, "a") == 2
+    assert add_through_a_graph(2.5, "a") == 2.5
 
 
 def test_only_what_the_cycle_reads_calls_for_another_graph():
