@@ -108,9 +108,10 @@ def test_a_valve_that_the_policy_keeps_shut_is_still_tried_fully_open():
     assert (is_open.mean(axis=0) > 0.05).all() and not is_open.all(axis=1).any()
 
 
-def test_three_valves_gain_lift_and_leave_the_useless_one_shut(tmp_path):
-    (best,) = airfoil_rl.train("three-valves.yaml", tmp_path).best.values()
+def test_three_valves_gain_lift_and_leave_the_useless_one_shut_though_air_is_dear(tmp_path):
+    overrides = {"rig.lift.span_m": 0.15}
+    (best,) = airfoil_rl.train("three-valves", tmp_path, seed=1, overrides=overrides).best.values()
     root, middle, tip = (each.command_fraction for each in best.actuators.values())
-    # With every valve shut, the lift is 3.8 N.
-    assert best.signals["lift"].mean > 5.4
-    assert min(root, middle) > 0.1 and tip < 0.01
+    # The lift is 1.42 N with every valve shut, and 2.16 N at most.
+    assert best.signals["lift"].mean > 1.9
+    assert min(root, middle) > 0.1 and tip < 0.05

@@ -30,6 +30,8 @@ REFIT_GROWTH = 1.1
 """The scaling is fitted again whenever the experience has grown by this factor."""
 CRITIC_HEAD_START_S = 5
 """Flow for which an inherited actor is left alone, while fresh critics learn its Q-values."""
+HIGHEST_EFFORT_PRICE = 0.5
+"""In deviations of the reward. Dearer air is plain to the critics, and needs no more weight."""
 GRAPH_FROM_UPDATES = 2000
 """A job that plans fewer updates runs them in plain torch, which is slower but starts at once."""
 
@@ -170,8 +172,9 @@ class OnlineLearner:
         reward = self._task.reward
         reaches = np.array([each.reach for each in self._task.actuators], np.float32)
         # A higher power says that small commands are welcome.
-        price = reward.air_penalty * (reward.air_exponent <= 1) * (1 - self._pace)
-        return np.asarray(price * reaches**reward.air_exponent * self.scaling.reward_gain)
+        costs = reward.air_penalty * (reward.air_exponent <= 1) * reaches**reward.air_exponent
+        prices = np.minimum(costs * self.scaling.reward_gain, HIGHEST_EFFORT_PRICE)
+        return np.asarray(prices * (1 - self._pace), np.float32)
 
     def _fit_scaling(self) -> None:
         self.scaling.fit(self.buffer.contents(), smallest_deviations(self._task))
