@@ -25,7 +25,7 @@ def test_results_agree_with_evaluate(trained, tmp_path):
     (scored,) = airfoil_rl.evaluate(run, episodes=2, overrides={"reward.kind": "continuous"})
     (result,) = [each for each in results(run) if each["episode_kinds"] == "evaluate"]
     for name in ("attached_fraction", "command_fraction", "air_fraction", "mean_cp", "error_p95"):
-        assert result[name] == pytest.approx(getattr(scored.metrics, name), abs=1e-3)
+        assert result[name] == pytest.approx(getattr(scored.metrics, name), abs=5e-5)
 
 
 def test_seeds_form_a_group_with_an_interval_over_seeds(tmp_path):

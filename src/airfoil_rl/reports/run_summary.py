@@ -106,9 +106,12 @@ class Pool:
             mean = self._mean([entry.measures.get(name) for entry in self.entries])
             pooled[name] = None if np.isnan(mean) else float(mean)
         if self.error_counts:
-            errors, counts = np.array(list(self.error_counts.items())).T
-            p95 = np.percentile(errors, 95, weights=counts, method="inverted_cdf")
-            pooled["error_p95"] = float(p95)
+            # Between neighbouring ranks, as for one episode.
+            errors, counts = np.array(sorted(self.error_counts.items())).T
+            below, share = divmod(0.95 * (counts.sum() - 1), 1)
+            ranks = np.minimum([below, below + 1], counts.sum() - 1)
+            low, high = errors[np.searchsorted(counts.cumsum(), ranks, side="right")]
+            pooled["error_p95"] = float(low + share * (high - low))
         return pooled
 
     @property
