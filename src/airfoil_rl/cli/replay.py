@@ -1,5 +1,6 @@
 """`airfoil-rl replay`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -56,13 +57,17 @@ def replay(
     plots: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Draw each episode's trace here.")
     ] = None,
+    animate: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.gif", help="Animate the solver's flow in the last of them."),
+    ] = None,
     play: Annotated[bool, typer.Option("--play", help="Play back in the terminal view.")] = False,
     pace: Annotated[float, typer.Option(min=0.01, max=1000, help="Playback speed.")] = 1,
 ) -> None:
     """Show, re-score or verify logged episodes, without the rig."""
-    if paper and config:
-        raise ConfigError("--paper and --config each give a reward; drop one")
+    _refuse_two_rewards(paper=paper, config=config)
     csv = csv and output_file(csv, ".csv")
+    animate = animate and output_file(animate, ".gif")
     ticks, plots = (folder and output_folder(folder) for folder in (ticks, plots))
 
     from airfoil_rl.config.loading import load_config
@@ -72,7 +77,7 @@ def replay(
 
     from airfoil_rl.logs import replay as workflow
     from airfoil_rl.logs.episode_choice import choose_episodes
-    from airfoil_rl.logs.replay_files import write_plot, write_ticks
+    from airfoil_rl.logs.replay_files import write_animation, write_plot, write_ticks
     from airfoil_rl.logs.rescoring import PAPER_CONFIG
     from airfoil_rl.storage.new_files import check_new, new_files
     from airfoil_rl.storage.tables import csv_bytes
@@ -85,7 +90,7 @@ def replay(
     ]
     chosen = choose_episodes(run, numbers, kinds)
     files = [folder / (path.stem + suffix) for folder, suffix, _ in outputs for path in chosen]
-    check_new([csv, *files] if csv else files)
+    check_new([*filter(None, (csv, animate)), *files])
 
     records: list[dict[str, Any]] = []
     setups: list[Setup] = []
@@ -113,16 +118,24 @@ def replay(
                 from airfoil_rl.cli.views import view_for
 
                 workflow.play_back([review.episode], run, view_for(to_stderr=as_json), pace)
-        if csv and records:
+        if not records:
+            causes = [f"{run} has no readable episode", *map(str, damaged[:1])]
+            raise StorageError("; ".join(causes))
+        if animate:
+            write_animation(review.episode, animate, write_new, partial(typer.echo, err=as_json))
+        if csv:
             write_new({csv: csv_bytes(records)})
 
-    if not records:
-        raise StorageError("; ".join([f"{run} has no readable episode", *map(str, damaged[:1])]))
     _remark(records, setups, rescored=bool(paper or config or sets), to_stderr=as_json)
     _show(records, setups, damaged, as_json=as_json)
-    for written in filter(None, dict.fromkeys((csv, ticks, plots))):
+    for written in filter(None, dict.fromkeys((csv, ticks, plots, animate))):
         typer.echo(f"Wrote {written}.", err=as_json)
     _conclude(run, _verification(records, len(damaged)) if verify else None, to_stderr=as_json)
+
+
+def _refuse_two_rewards(*, paper: bool, config: str | None) -> None:
+    if paper and config:
+        raise ConfigError("--paper and --config each give a reward; drop one")
 
 
 def _introduce(

@@ -21,7 +21,7 @@ def report(
     """Write one HTML page about the runs, with every figure also as PDF and CSV."""
     from airfoil_rl.reports import report as workflow
 
-    written = workflow.report(*runs, out=out)
+    written = workflow.report(*runs, out=out, say=typer.echo)
     typer.echo(
         f"Read {', '.join(map(str, runs))}: {written.simulated_episodes} SIMULATED and "
         f"{written.measured_episodes} measured episodes."

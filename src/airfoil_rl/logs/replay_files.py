@@ -1,6 +1,6 @@
-"""The plots and tables that a replay writes for each episode."""
+"""The plots, animations and tables that a replay writes for each episode."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airfoil_rl.logs.replay import Review
+from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.files import FORMAT_VERSION
 from airfoil_rl.storage.new_files import Write, write_new
 from airfoil_rl.storage.stored_rows import other_columns, stored_rows
@@ -21,6 +22,17 @@ def write_plot(review: Review, path: Path, write: Write = write_new) -> None:
     from airfoil_rl.analysis.traces import trace_figure
 
     write({path: image_bytes(trace_figure(review.episode, review.policy_commands))})
+
+
+def write_animation(
+    episode: Episode, path: Path, write: Write = write_new, say: Callable[[str], None] = print
+) -> None:
+    """A GIF of the flow solver's vorticity."""
+    from airfoil_rl.analysis.vorticity import animated_rows, animation_bytes
+    from airfoil_rl.logs.flow_field import vorticity_at
+
+    rows = animated_rows(episode)
+    write({path: animation_bytes(episode, rows, vorticity_at(episode, rows, say))})
 
 
 def write_ticks(review: Review, path: Path, write: Write = write_new) -> None:

@@ -163,7 +163,7 @@ class Comparison:
         self.results = [result for group in self.groups for result in self._results(group)]
         self.simulated = {entry.metadata.setup.simulated for run in runs for entry in run.entries}
 
-    @property
+    @cached_property
     def left_out(self) -> list[str]:
         empty = [
             f"{run.folder.path} has no readable episode" for run in self.runs if not run.entries

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from airfoil_rl.analysis.labels import formatted
 from airfoil_rl.reports import performance, signals
 from airfoil_rl.reports.chart import MOST_GROUPS_DRAWN, Chart
 from airfoil_rl.reports.comparison import Comparison, Group, Result, by_objective
+from airfoil_rl.reports.flow_pictures import flow_charts
 from airfoil_rl.reports.learning import learning_charts
 from airfoil_rl.reports.measures import MEAN_REWARD, RESCORED_REWARD, Objective, actuator_shares
 from airfoil_rl.reports.run_summary import COMMON_AIR_PENALTY, LEARNING_KINDS, RESULT_KINDS
@@ -28,12 +29,13 @@ SCORED_KINDS = (*LEARNING_KINDS, *RESULT_KINDS)
 
 
 @house_style()
-def write_page(comparison: Comparison, folder: Path) -> None:
+def write_page(comparison: Comparison, folder: Path, say: Callable[[str], None]) -> None:
     examples = list(signals.examples(comparison))
     charts = {
         "performance": performance.performance_charts(comparison),
         "maps": performance.map_charts(comparison),
         "learning": learning_charts(comparison),
+        "flow": flow_charts(examples, say, comparison.left_out.append),
         "traces": signals.trace_charts(examples),
         "spectra": signals.spectrum_charts(comparison, examples),
         "chord": signals.chord_charts(comparison),

@@ -1,7 +1,7 @@
 """Write up one or several runs as a page, with every figure also as PDF and CSV."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -26,20 +26,23 @@ class Report:
     measured_episodes: int
     incomplete_episodes: int
     left_out: list[str]
-    """Damaged, foreign and repeated files and empty runs, each with its cause."""
+    """Damaged, foreign and repeated files, empty runs and missing pictures, each with its cause."""
 
 
-def report(*runs: Path | str, out: Path | str | None = None) -> Report:
+def report(
+    *runs: Path | str, out: Path | str | None = None, say: Callable[[str], None] = lambda _: None
+) -> Report:
     """Report on runs, or on folders of runs such as a sweep's.
 
     The folder `out` defaults to `report` inside the one folder given, or else to ./report.
+    `say` is told of slow work.
     """
     comparison = compare(*runs)
     if out is None:
         out = Path(runs[0] if len(runs) == 1 else "") / _FOLDER_NAME
     out = output_folder(out)
     with report_folder(out) as draft:
-        write_page(comparison, draft)
+        write_page(comparison, draft, say)
     entries = [entry for run in comparison.runs for entry in run.entries]
     simulated = sum(entry.metadata.setup.simulated for entry in entries)
     return Report(

@@ -19,7 +19,8 @@ def first_rest_s(setup: Setup) -> float:
     """What the check needs at each new condition. A model can only be judged by its taps."""
     if setup.has_devices:
         return CHECK_S
-    return min(CHECK_S, 2 * setup.settling_s) if setup.channels.taps else 0
+    is_judged = setup.channels.taps and not setup.solves_the_flow
+    return min(CHECK_S, 2 * setup.settling_s) if is_judged else 0
 
 
 class FlowGuard:
