@@ -17,7 +17,6 @@ from snapshots import SnapshotLearner
 from trials import is_good
 
 from airfoil_rl.config.loading import load_config
-from airfoil_rl.controllers.exploration import ExploringController
 from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.runtime.episode_runner import derive_seed, flow_needed_s, open_runner
 from airfoil_rl.settings import Config
@@ -40,7 +39,7 @@ def ours(config: Config, realtime: bool = False) -> Policies:
             for episode in count():
                 explored_s = episode * config.loop.episode_s
                 seed = derive_seed(config.seed, episode)
-                explorer = ExploringController(policy, channels, config.agent, explored_s, seed)
+                explorer = config.agent.explorer()(policy, channels, config.agent, explored_s, seed)
                 runner.begin(explorer, "train", learn=True, explored_s=explored_s)
                 ended = None
                 while not ended:

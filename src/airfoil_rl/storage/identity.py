@@ -66,6 +66,6 @@ def lasting_settings(config: Config | None) -> dict[str, Any]:
         "flow": config.flow,
         "wing": config.wing,
         "task": config.task,
-        "agent": config.agent.model_dump(exclude={"learning_rate", "updates_per_s", "compile"}),
+        "agent": config.agent.model_dump(exclude={"learning_rate", "updates_per_s"}),
         "kind of flow, simulated or measured": config.rig.simulated,
     }
