@@ -5,7 +5,8 @@ python experiments/cfd/peers.py sac --seeds 0 1 2
 python experiments/cfd/peers.py sac --seeds 0 --set gradient_steps=8
 
 The probes, history, reward and discount are those of cylinder.yaml. The flow goes on for 48
-periods between resets, and a noise-free test on fresh flow follows each such stretch.
+periods between resets. Noise-free tests run on fresh flow, and their periods are not counted.
+A steady jet also cuts the drag, but lifts, so a seed ends only once its mean Cl is within ±0.1 too.
 """
 
 import argparse
@@ -31,7 +32,7 @@ STROUHAL = 0.30
 PERIOD_S = CONFIG.wing.chord_m / CONFIG.flow.speed_mps / STROUHAL
 STEP_S = CONFIG.task.step_ticks / CONFIG.loop.rate_hz
 STRETCH_PERIODS = 48
-GOAL = 0.07
+GOAL_CUT, MOST_LIFT = 0.07, 0.1
 PEERS: dict[str, tuple[type[PPO | SAC], dict[str, Any], dict[str, Any]]] = {
     "ppo": (
         PPO,
@@ -61,10 +62,9 @@ def forces(env: AirfoilEnv, act: Callable[[Floats], Floats]) -> tuple[float, flo
     return signals["cd"]["mean"], signals["cl"]["mean"]
 
 
-def learn(peer: str, seed: int, changes: dict[str, Any], most_periods: int, folder: Path) -> None:
+def learn(peer: str, seed: int, changes: dict[str, Any], tests: range, folder: Path) -> None:
     kind, settings, networks = PEERS[peer]
-    stretch_steps = round(STRETCH_PERIODS * PERIOD_S / STEP_S)
-    stretches = {"seed": seed, "loop.episode_s": stretch_steps * STEP_S}
+    stretches = {"seed": seed, "loop.episode_s": STRETCH_PERIODS * PERIOD_S}
     gamma = math.exp(-STEP_S / CONFIG.agent.horizon_s)
     with (
         AirfoilEnv(CONFIG, folder / "train", overrides=stretches) as exploring,
@@ -74,9 +74,11 @@ def learn(peer: str, seed: int, changes: dict[str, Any], most_periods: int, fold
         given = {"gamma": gamma, "policy_kwargs": networks} | settings | changes
         model = kind("MlpPolicy", scaled, seed=seed, device="cpu", **given)
         unblown_cd, _ = forces(testing, lambda _: np.zeros(1, np.float32))
-        began_s, cut = time.process_time(), 0.0
-        while cut < GOAL and model.num_timesteps * STEP_S / PERIOD_S < most_periods - 1:
-            model.learn(stretch_steps, reset_num_timesteps=False)
+        began_s = time.process_time()
+        for periods in tests:
+            model.learn(
+                round(periods * PERIOD_S / STEP_S) - model.num_timesteps, reset_num_timesteps=False
+            )
             cd, cl = forces(
                 testing,
                 lambda seen: model.predict(scaled.normalize_obs(seen), deterministic=True)[0],
@@ -87,6 +89,8 @@ def learn(peer: str, seed: int, changes: dict[str, Any], most_periods: int, fold
                 f"drag cut {cut:.1%}, Cl {cl:.2f}, {time.process_time() - began_s:.0f} processor s",
                 flush=True,
             )
+            if cut >= GOAL_CUT and abs(cl) <= MOST_LIFT:
+                break
 
 
 def main() -> None:
@@ -94,14 +98,16 @@ def main() -> None:
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(3))
     parser.add_argument("--periods", type=int, default=960, help="give up after this many")
+    parser.add_argument("--every", type=int, default=24, help="periods between tests")
     parser.add_argument("--set", action="append", default=[], metavar="ARGUMENT=JSON")
     arguments = parser.parse_args()
     pairs = (each.partition("=") for each in arguments.set)
     changes = {key: json.loads(value) for key, _, value in pairs}
+    tests = range(arguments.every, arguments.periods + 1, arguments.every)
     torch.set_num_threads(1)
     for seed in arguments.seeds:
         with tempfile.TemporaryDirectory() as folder:
-            learn(arguments.peer, seed, changes, arguments.periods, Path(folder))
+            learn(arguments.peer, seed, changes, tests, Path(folder))
 
 
 if __name__ == "__main__":

@@ -112,3 +112,17 @@ def test_a_plant_too_slow_for_the_wall_clock_says_so(tmp_path, step_s):
     config = lab_plant(tmp_path, f"time.sleep({step_s})", "import time")
     with pytest.raises(RigError, match="cannot keep up with the wall clock"):
         airfoil_rl.hold("off", config, duration_s=20, out=tmp_path / "run")
+
+
+def test_the_default_baselines_suit_a_slow_plant(tmp_path):
+    slow = {"loop": {"rate_hz": 1e-3, "episode_s": 4e4}, "rig.options.frequency_hz": 5e-5}
+    results = airfoil_rl.baseline(
+        lab_plant(tmp_path), episodes=1, duties=[0.5], out=tmp_path / "run", overrides=slow
+    )
+    assert any("pulsed" in each.spec for each in results)
+
+
+def test_tuning_trials_outlast_the_settling_time(tmp_path):
+    late = ["loop.settling_s=2.5", "loop.episode_s=3"]
+    airfoil_rl.baseline("aoa16.yaml", "pi", tune_s=60, episodes=1, out=tmp_path, overrides=late)
+    assert all(each.metrics.mean_reward is not None for each in airfoil_rl.replay(tmp_path))

@@ -16,6 +16,9 @@ from airfoil_rl.storage.episode import Episode
 from airfoil_rl.storage.episode_file import read_episode
 from airfoil_rl.storage.run_folder import RunFolder
 from airfoil_rl.task.channels import why_channels_differ
+from airfoil_rl.task.time_scale import time_scale
+
+SLOWEST_PULSES_HZ = 0.01
 
 
 def baseline_controller(spec: str, config: Config) -> Controller:
@@ -66,6 +69,8 @@ def controller_for(spec: specs.Spec, config: Config) -> Controller:
 
 def pulse_train(spec: specs.PulsedSpec, config: Config) -> classical.Pulsed:
     rate_hz = config.loop.rate_hz
+    if spec.frequency_hz < (slowest_hz := SLOWEST_PULSES_HZ / time_scale(rate_hz)):
+        raise ConfigError(f"frequency_hz: should be at least {slowest_hz:g}")
     if spec.frequency_hz > rate_hz / 2:
         raise ConfigError(
             f"a loop at {rate_hz:g} Hz pulses at up to {rate_hz / 2:g} Hz, "

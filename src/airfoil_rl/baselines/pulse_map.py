@@ -20,6 +20,7 @@ from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode, pooled_metrics
 from airfoil_rl.task.metrics import Metrics
 from airfoil_rl.task.rows import efforts, row_dtype
+from airfoil_rl.task.time_scale import time_scale
 
 # F⁺ from 0.1 to 1 on the paper's rig, with the paper's 6.5, 25 and 33 Hz among them.
 FREQUENCIES_HZ = (5, 6.5, 10, 15, 20, 25, 33, 50)
@@ -37,7 +38,9 @@ class PulseGrid:
         frequencies_hz: Sequence[float] = (),
         duties: Sequence[float] = (),
     ) -> None:
-        possible_hz = [hz for hz in FREQUENCIES_HZ if hz <= config.loop.rate_hz / 2]
+        rate_hz = config.loop.rate_hz
+        scaled_hz = (hz / time_scale(rate_hz) for hz in FREQUENCIES_HZ)
+        possible_hz = [hz for hz in scaled_hz if hz <= rate_hz / 2]
         frequencies_hz, duties = list(frequencies_hz) or possible_hz, list(duties) or DUTIES
         self.points = len(frequencies_hz) * len(duties)
         if self.points > MAX_GRID_POINTS:

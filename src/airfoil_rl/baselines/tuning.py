@@ -24,8 +24,10 @@ from airfoil_rl.errors import ConfigError, RigError
 from airfoil_rl.runtime.episode_runner import EpisodeRunner
 from airfoil_rl.settings import Config
 from airfoil_rl.storage.episode import Episode, pooled_metrics
+from airfoil_rl.task.time_scale import time_scale
 
-TRIAL_S = 2.0
+SCORED_S = 1.5
+"""Of each trial, after it has settled."""
 FEWEST_TRIALS = 8
 PROBES = 2
 EXPLORING_SHARE = 0.4
@@ -98,7 +100,8 @@ class Tuning(Search):
         if not self._ranges:
             raise ConfigError("there is nothing to tune; leave out the parameters to be found")
         self._controller_at(np.zeros(len(self._ranges)))
-        cost_s = trial_cost_s(config, TRIAL_S)
+        self._trial_s = config.loop.settling_s + SCORED_S * time_scale(config.loop.rate_hz)
+        cost_s = trial_cost_s(config, self._trial_s)
         episodes = trials_within(budget_s, cost_s, FEWEST_TRIALS + self._probes)
         self._trials, self.planned_s = episodes - self._probes, episodes * cost_s
 
@@ -122,7 +125,7 @@ class Tuning(Search):
                 ratings.append(-math.inf)
                 leader = trial
             _, controller, episodes = candidates[leader]
-            episodes.append(try_out(runner, controller, "tuning", TRIAL_S))
+            episodes.append(try_out(runner, controller, "tuning", self._trial_s))
             rating = utility(pooled_metrics(episodes), self._config, LEAST_ATTACHED)
             ratings[leader] = -math.inf if rating is None else rating
         if max(ratings) == -math.inf:
@@ -133,7 +136,7 @@ class Tuning(Search):
         """Fit the ranges, and any sign that is not known, to the signal with and without action."""
         goal, levels = self._goal, levels_for(self._spec, self._config)
         off, on = (
-            try_out(runner, each, "tuning", TRIAL_S).metrics.signals.get(goal.signal.name)
+            try_out(runner, each, "tuning", self._trial_s).metrics.signals.get(goal.signal.name)
             for each in (Safe(levels.low), Steady(levels))
         )
         if not (off and on):

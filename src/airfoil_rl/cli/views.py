@@ -199,7 +199,7 @@ def _progress(status: Status) -> RenderableType:
     if status.progress is None:
         line.add_row(activity, "", f"{time_in_words(status.flow_s)} of flow")
     else:
-        left = "" if status.left_s is None else f", {time_in_words(status.left_s)} left"
+        left = "" if status.left_s is None else f", {time_in_words(round(status.left_s))} left"
         line.add_row(activity, ProgressBar(1, status.progress), f"{status.progress:.0%}{left}")
     return line
 

@@ -30,7 +30,7 @@ _SYNONYMS = {
 
 Gain = Annotated[float, Field(ge=0, le=1e30)]
 Cp = Annotated[float, Field(ge=-10, le=1)]
-FrequencyHz = Annotated[float, Field(ge=0.01, le=1000)]
+FrequencyHz = Annotated[float, Field(gt=0)]
 Duty = Annotated[float, Field(gt=0, lt=1)]
 
 

@@ -10,6 +10,7 @@ from airfoil_rl.errors import AirfoilError
 from airfoil_rl.logs.flow_field import vorticity_at
 from airfoil_rl.reports.chart import Chart
 from airfoil_rl.reports.signals import Example
+from airfoil_rl.task.rows import at_rest
 
 if TYPE_CHECKING:
     from airfoil_rl.rig.cfd.rig import Vorticity
@@ -29,7 +30,10 @@ def flow_charts(
         except AirfoilError as error:
             left_out(f"The picture of the flow of {example.run.name}: {error}")
             continue
-        fields = {"Without control": before, f"After {episode.duration_s:g} s of control": after}
+        did = (
+            "left alone" if at_rest(episode.rows, episode.metadata.setup.channels) else "of control"
+        )
+        fields = {"Without control": before, f"After {episode.duration_s:g} s {did}": after}
         caption = (
             f"The first and last flow of {example.run.name}, {episode.metadata.kind} episode "
             f"{episode.metadata.number}, solved again from its commands and checked against its "
