@@ -167,12 +167,15 @@ class CfdSettings(RigSection):
     def reynolds_number(self) -> float:
         return self.reynolds or self.body.usual_reynolds
 
+    @property
+    def longest_step(self) -> float:
+        viscous_share = min(1, self.body.usual_reynolds / self.reynolds_number) ** 0.5
+        return self.time_step or self.body.stable_step * viscous_share / max(1, self.refinement)
+
     def stepping(self, wing: Wing, flow: Flow, rate_hz: float) -> Stepping:
         """Whole steps that fill a tick. Raises ConfigError if there would be too many."""
-        viscous_share = min(1, self.body.usual_reynolds / self.reynolds_number) ** 0.5
-        longest = self.time_step or self.body.stable_step * viscous_share / max(1, self.refinement)
         tick = flow.speed_mps / (wing.chord_m * rate_hz)
-        steps = max(1, math.ceil(round(tick / longest, 9)))
+        steps = max(1, math.ceil(round(tick / self.longest_step, 9)))
         if steps > MAX_STEPS_PER_TICK:
             raise ConfigError(
                 f"A tick at {flow} would take {steps:,} solver steps, and the limit is "
