@@ -6,14 +6,14 @@ rig:
   kind: cfd
   body: {kind: cylinder}
   probes:
-    - {name: above_1, x: 1, y: 0.5}
-    - {name: below_1, x: 1, y: -0.5}
-    - {name: above_2, x: 2, y: 0.5}
-    - {name: below_2, x: 2, y: -0.5}
-    - {name: above_3, x: 3, y: 0.5}
-    - {name: below_3, x: 3, y: -0.5}
-    - {name: above_4, x: 4, y: 0.5}
-    - {name: below_4, x: 4, y: -0.5}
+    - {name: above_1, x: 0.75, y: 0.5}
+    - {name: below_1, x: 0.75, y: -0.5}
+    - {name: above_2, x: 1.5, y: 0.5}
+    - {name: below_2, x: 1.5, y: -0.5}
+    - {name: above_3, x: 2.25, y: 0.5}
+    - {name: below_3, x: 2.25, y: -0.5}
+    - {name: above_4, x: 3, y: 0.5}
+    - {name: below_4, x: 3, y: -0.5}
 observation:
   signals: [cp_60deg, cp_300deg, above_1, below_1, above_2, below_2, above_3, below_3, above_4, below_4]
   history_steps: 4
@@ -21,8 +21,16 @@ reward:
   kind: weighted
   terms:
     - {signal: cd, goal: minimise}
-    - {signal: cl, goal: hold, target: 0, weight: 0.2}
+    - {signal: cl, goal: hold, target: 0, weight: 0.15}
   air_penalty: 0
 loop: {rate_hz: 100, episode_s: 3.2, settling_s: 2, rest_s: 0}
-training: {episodes: 12, test_every: 2}
-agent: {horizon_s: 0.33, exploration_noise: 0.15, random_start_s: 1}
+training: {episodes: 12, test_every: 3}
+agent:
+  horizon_s: 0.33
+  random_start_s: 1
+  # Holding the wake still takes small, exact commands, so noise and steps are smaller than usual.
+  exploration_noise: 0.07
+  target_noise: 0.03
+  learning_rate: 0.001
+  target_rate: 0.02
+  annealing_s: 30
