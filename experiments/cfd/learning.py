@@ -23,8 +23,8 @@ CASES = {
     "wall-taps": ("cylinder.yaml", WALL_TAPS),
     "wing": ("wing-cfd.yaml", {}),
 }
-REDUCED_FREQUENCIES = (0.125, 0.167, 0.2, 0.25, 0.333, 0.5)
-DUTIES = (0.2, 0.3, 0.4)
+REDUCED_FREQUENCIES = (0.125, 0.167, 0.2, 0.25, 0.333)
+DUTIES = (0.2, 0.35)
 EPISODES = 2
 
 
