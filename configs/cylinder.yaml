@@ -21,17 +21,16 @@ reward:
   kind: weighted
   terms:
     - {signal: cd, goal: minimise}
-    - {signal: cl, goal: hold, target: 0, weight: 0.2}
+    - {signal: cl, goal: hold, target: 0, weight: 0.15}
   air_penalty: 0
 loop: {rate_hz: 100, episode_s: 3.2, settling_s: 2, rest_s: 0}
 training: {episodes: 12, test_every: 3}
 agent:
   horizon_s: 0.33
-  random_start_s: 2
-  buffer_s: 20
+  random_start_s: 1
   # Holding the wake still takes small, exact commands, so noise and steps are smaller than usual.
-  exploration_noise: 0.06
-  target_noise: 0.03
+  exploration_noise: 0.1
+  target_noise: 0.05
   learning_rate: 0.001
   target_rate: 0.02
   annealing_s: 30

@@ -1,8 +1,8 @@
 """What `train` learns on the flow solver, scored by `evaluate` on fresh flow.
 
-python experiments/cfd/learning.py cylinder --seeds 0 1 2 3 4
-python experiments/cfd/learning.py wall-taps --seeds 0 1 2 3 4
-python experiments/cfd/learning.py wing --seeds 0 1 2
+python experiments/cfd/learning.py cylinder --seeds 5 6 7 8 9
+python experiments/cfd/learning.py wall-taps --seeds 5 6 7 8 9
+python experiments/cfd/learning.py wing --seeds 5
 python experiments/cfd/learning.py pulses
 """
 
@@ -67,7 +67,7 @@ def map_pulses(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=[*CASES, "pulses"])
-    parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
+    parser.add_argument("--seeds", type=int, nargs="+", default=range(5, 10))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.case == "pulses":

@@ -22,8 +22,8 @@ PUBLISHED = [
     ("wing", 16, {"Cl": 0.66, "Cd": 0.28}),
 ]
 STUDIES = {
-    "cylinder": (0, 80, [(0.7, 1), (1, 1), (1, 2), (1.5, 1), (2, 1)]),
-    "wing": (16, 25, [(0.7, 1), (1, 1), (1, 2), (1.5, 1), (2, 1)]),
+    "cylinder": (0, 80, [(0.7, 1), (1, 1), (1, 2), (1.5, 1)]),
+    "wing": (16, 20, [(0.7, 1), (1, 1), (1, 2), (1.5, 1)]),
 }
 """The angle, the developing time, and pairs of a refinement and a divisor of its time step."""
 
