@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.rows import Scripted
 
+from airfoil_rl.controllers.policy import Policy
 from airfoil_rl.errors import DeviceError, RigError
 from airfoil_rl.rig.interface import Reading, Rig
 from airfoil_rl.runtime import clock
@@ -190,3 +191,21 @@ def test_the_wall_clock_neither_drifts_nor_bursts(monkeypatch):
     assert len(began_s) == 10_000 - 13
     assert began_s[9999] == pytest.approx(99.99, abs=1e-3)
     assert np.diff(list(began_s.values())).min() > 0.005
+
+
+def test_warming_up_changes_no_command():
+    config = Config.model_validate({"agent": {"random_start_s": 0.1}})
+    layer = np.full((config.task.observation_size, 1), 0.1, "f4"), np.zeros(1, "f4")
+
+    def commands(warms_up):
+        policy = Policy(config.task, (layer,))
+        explorer = config.agent.explorer()(policy, config.channels, config.agent, 0, 0)
+        ticker = Ticker(config, config.rig.open(config, 0), Calibration(), lambda: 0)
+        ticker.begin(EpisodeRequest(explorer, config.flow, lead_in_ticks=0, ticks=40))
+        for _ in range(45):
+            if warms_up:
+                ticker.warm_up()
+            yield ticker.tick()["command"].item()
+
+    assert list(commands(True)) == list(commands(False))
+    assert len(set(commands(True))) > 10

@@ -23,5 +23,8 @@ class Controller(ABC):
     def describe(self) -> dict[str, Any]:
         """Its `kind` and parameters as plain data, for the episode file."""
 
+    def warm_up(self, rows: Rows) -> None:
+        """Just before a tick, run the slow part of `act` to no effect, to fill the caches."""
+
     def receive(self, update: Any) -> None:
         """Take the newest update sent during the episode, such as fresh weights."""

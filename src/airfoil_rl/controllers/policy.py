@@ -12,6 +12,9 @@ from airfoil_rl.task.observation import Observer
 from airfoil_rl.task.rows import Floats, Rows
 from airfoil_rl.task.settings import Task
 
+MOST_WARMED_WEIGHTS = 50_000
+"""To warm up a larger policy would make the tick late."""
+
 
 @dataclass(frozen=True, eq=False)
 class Policy:
@@ -50,6 +53,7 @@ class PolicyController(Controller):
         self.history_ticks = policy.task.history_ticks
         self._observe = Observer(policy.task, channels)
         self._step_ticks = policy.task.step_ticks
+        self._is_small = sum(weight.size for weight, _ in policy.layers) <= MOST_WARMED_WEIGHTS
         self._decision = -1
         self._commands: Sequence[float] = channels.safe
 
@@ -58,6 +62,10 @@ class PolicyController(Controller):
             self._decision = step // self._step_ticks
             self._commands = self.decide(self._observe(rows, len(rows) - 1))
         return self._commands
+
+    def warm_up(self, rows: Rows) -> None:
+        if self._is_small:
+            self.policy.commands(self._observe(rows, len(rows) - 1))
 
     def decide(self, observation: Floats) -> Sequence[float]:
         return list(self.policy.commands(observation).tolist())

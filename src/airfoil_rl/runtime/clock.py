@@ -3,9 +3,12 @@
 import os
 import sys
 import time
+from collections.abc import Callable
 
 REALTIME_PRIORITY = 50
-LONGEST_SPIN_S = 300e-6
+LONGEST_SPIN_S = 500e-6
+WAKING_WORK_S = 250e-6
+"""Work on waking is left out unless this much time remains."""
 
 
 class WallClock:
@@ -20,10 +23,12 @@ class WallClock:
     def now_s(self) -> float:
         return time.perf_counter() - self._origin_s
 
-    def wait(self, deadline_s: float) -> int:
+    def wait(self, deadline_s: float, on_waking: Callable[[], None] = lambda: None) -> int:
         """Return at the deadline; or at once, after a stall, with the number of ticks to skip."""
         if (sleep_s := deadline_s - self._spin_s - self.now_s()) > 0:
             time.sleep(sleep_s)
+            if deadline_s - self.now_s() > WAKING_WORK_S:
+                on_waking()
         while (late_s := self.now_s() - deadline_s) < 0:
             pass
         # Resuming at the nearest deadline keeps the next two ticks from coming in a burst.

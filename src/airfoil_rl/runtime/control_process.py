@@ -42,7 +42,7 @@ class ControlLoop:
         self._clock.restart()
         stopping = False
         while not stopping:
-            while skipped := self._clock.wait(ticker.deadline_s):
+            while skipped := self._clock.wait(ticker.deadline_s, ticker.warm_up):
                 for _ in range(skipped):
                     self._advance(ticker, skip=True)
             stopping = words[Word.LAST_TICK] = bool(words[Word.STOP] or self._ending)

@@ -67,6 +67,11 @@ class Ticker:
         """Make the next tick the closing one."""
         self._is_finishing = True
 
+    def warm_up(self) -> None:
+        """A sleep leaves the processor's caches cold, which doubles a policy's time."""
+        if self.request and self._is_acting and self._filled > self._history_ticks:
+            self.request.controller.warm_up(self._rows[: self._filled])
+
     def tick(self) -> Rows:
         request, stage, step = self.request, self._next_stage(), self._step
         period_s, deadline_s = 1 / self._rate_hz, self.deadline_s
