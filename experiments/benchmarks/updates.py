@@ -9,11 +9,12 @@ from collections.abc import Callable
 
 import numpy as np
 import peers
+import torch
 from reporting import options, report, spread
-from threadpoolctl import threadpool_limits
 
 from airfoil_rl.config.loading import load_config
 from airfoil_rl.learning.buffer import Transitions
+from airfoil_rl.learning.graph import Graph
 from airfoil_rl.learning.online import OnlineLearner
 from airfoil_rl.settings import Config
 
@@ -44,20 +45,23 @@ def theirs(peer: str, config: Config) -> Call:
 
 
 def floor(config: Config) -> Call:
-    """An update's multiplications, as square products in numpy, which is faster than torch here."""
+    """An update's multiplications, as a chain of square products in the same runtime."""
     width, batch = config.agent.hidden[0], config.agent.batch_size
     first_layer = (config.task.observation_size + 1) / width
     # Passes through a network. Per update: 3 targets, and 2 critics forwards and back.
     # Per actor update: actor and critic forwards, through the critic, and back through the actor.
     per_update, per_actor_update = 9 + 7 * first_layer, 5 + 4 * first_layer
     products = 2 * per_update + per_actor_update
-    hidden, weight = np.ones((batch, width), np.float32), np.eye(width, dtype=np.float32)
+    hidden, weight = torch.ones(batch, width), torch.eye(width)
 
-    def multiply() -> None:
-        for _ in range(round(products * CALL_UPDATES / 2)):
-            np.dot(hidden, weight)
+    def multiply(weight: torch.Tensor) -> None:
+        product = hidden
+        for _ in range(round(products)):
+            product = product.mm(weight)
+        hidden.copy_(product)
 
-    return multiply
+    graph = Graph(multiply, [hidden], [weight], f"{products} products")
+    return lambda: [graph(weight.numpy()) for _ in range(CALL_UPDATES // 2)]
 
 
 def microseconds_each(call: Call) -> float:
@@ -71,7 +75,6 @@ def microseconds_each(call: Call) -> float:
 def main() -> None:
     given = options(__doc__, list(CASES))
     peers.use_one_core()
-    threadpool_limits(1)
     table, measured = [], {}
     for case in given.only:
         config = load_config("aoa16.yaml", {"agent": CASES[case]})
