@@ -38,6 +38,13 @@ def test_the_level_wing_has_the_published_drag():
     assert abs(cl) < 0.01
 
 
+def test_a_mesh_with_a_singular_patch_is_solved():
+    settings = CfdSettings(body={"kind": "cylinder"}, refinement=1.5)
+    solver = Solver(settings, 0, settings.longest_step)
+    solver.advance([1], 600)
+    assert 2 < solver.forces()[0] < 4
+
+
 def test_each_slot_blows_with_its_own_cmu_and_direction():
     slots = [
         {"name": "front", "cmu": 0.2},

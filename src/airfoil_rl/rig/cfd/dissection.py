@@ -58,10 +58,12 @@ class NestedDissection:
             is_inner = left & (first >> undone == last >> undone)
             # A corner's pressure may meet no inner velocity, and must wait for the next level.
             is_inner &= abs(matrix) @ is_inner > 0
-            if is_inner.any():
-                left &= ~is_inner
-                owners = np.where(is_inner, first >> undone, -1)
-                groups = [np.flatnonzero(owners == each) for each in np.unique(owners[is_inner])]
+            owners = np.where(is_inner, first >> undone, -1)
+            groups = [np.flatnonzero(owners == each) for each in np.unique(owners[is_inner])]
+            # So must a whole patch whose shape leaves a pattern of pressure undetermined.
+            groups = [each for each in groups if undone == cuts or _is_regular(matrix, each)]
+            if groups:
+                left[np.concatenate(groups)] = False
                 matrix = self._eliminate(matrix, groups, left)
 
     def solve(self, load: Floats) -> Floats:
@@ -104,6 +106,11 @@ class NestedDissection:
         for row, each in zip(table, lists, strict=True):
             row[: len(each)] = each
         return table
+
+
+def _is_regular(matrix: sparse.csr_array, unknowns: Indices) -> bool:
+    block = matrix[unknowns][:, unknowns].toarray()
+    return bool(np.linalg.matrix_rank(block, hermitian=True) == len(unknowns))
 
 
 def _patches(element_unknowns: Indices, centres: NDArray[np.float64], cuts: int) -> Indices:

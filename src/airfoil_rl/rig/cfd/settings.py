@@ -170,7 +170,8 @@ class CfdSettings(RigSection):
     @property
     def longest_step(self) -> float:
         viscous_share = min(1, self.body.usual_reynolds / self.reynolds_number) ** 0.5
-        return self.time_step or self.body.stable_step * viscous_share / max(1, self.refinement)
+        mesh_share = 1 / max(1, self.refinement) ** 2
+        return self.time_step or self.body.stable_step * viscous_share * mesh_share
 
     def stepping(self, wing: Wing, flow: Flow, rate_hz: float) -> Stepping:
         """Whole steps that fill a tick. Raises ConfigError if there would be too many."""
