@@ -1,7 +1,7 @@
 """What `train` learns on the flow solver, scored by `evaluate` on fresh flow.
 
 python experiments/cfd/learning.py cylinder --seeds 5 6 7 8 9
-python experiments/cfd/learning.py wall-taps --seeds 5 6 7 8 9
+python experiments/cfd/learning.py wall-taps --seeds 5
 python experiments/cfd/learning.py wing --seeds 5
 python experiments/cfd/learning.py pulses
 """

@@ -23,7 +23,7 @@ PUBLISHED = [
 ]
 STUDIES = {
     "cylinder": (0, 80, [(0.7, 1), (1, 1), (1, 2), (1.5, 1)]),
-    "wing": (16, 20, [(0.7, 1), (1, 1), (1, 2), (1.5, 1)]),
+    "wing": (16, 20, [(1, 1), (1, 2), (1.3, 1)]),
 }
 """The angle, the developing time, and pairs of a refinement and a divisor of its time step."""
 

@@ -30,9 +30,16 @@ training: {episodes: 2}
 agent: {updates_per_s: 20}
 offline: {updates: 50}
 """
+SHORT_CYLINDER = """\
+extends: cylinder.yaml
+loop: {episode_s: 0.6, settling_s: 0.1}
+training: {episodes: 1}
+rig: {refinement: 0.5, developing_time: 5}
+"""
 OWN_FILES = {
     "aoa16.yaml": SHORT,
     "examples/lab-reward/aoa16.yaml": SHORT,
+    "cylinder.yaml": SHORT_CYLINDER,
     "lab.yaml": "extends: aoa16.yaml",
     "excite.yaml": "extends: excite.yaml\ntraining: {episodes: 3}\nagent: {updates_per_s: 20}",
 }
