@@ -44,6 +44,12 @@ def _own_cache_folder(tmp_path_factory):
         yield
 
 
+@pytest.fixture
+def exact_ticks(monkeypatch):
+    """`advance(n)` gives n ticks on the virtual clock, however busy the machine is."""
+    monkeypatch.setattr("airfoil_rl.runtime.virtual.FEED_S", 600)
+
+
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
     """The result of one short simulated training. Its folder is shared: copy it to change it."""

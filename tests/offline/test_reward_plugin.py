@@ -77,6 +77,7 @@ def test_the_example_is_learned_from_on_the_wall_clock_and_logged():
     np.testing.assert_allclose(episode.reward[read], due[read], atol=1e-6)
 
 
+@pytest.mark.usefixtures("exact_ticks")
 def test_opening_a_run_never_imports_what_it_names():
     run = airfoil_rl.train(EXAMPLE / "gentle.yaml", "run", overrides=SHORT).run
     logged = airfoil_rl.replay(run)

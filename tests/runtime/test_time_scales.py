@@ -4,6 +4,7 @@ import io
 import re
 import signal
 import subprocess
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -99,10 +100,12 @@ def test_a_second_signal_breaks_into_a_step_that_never_ends(tmp_path):
     with subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as command:
         try:
             wait_until((tmp_path / "stuck").exists)
-            # Two of one kind could arrive as one.
-            command.send_signal(signal.SIGINT)
-            command.send_signal(signal.SIGTERM)
-            assert "Stopped by SIG" in command.communicate(timeout=PATIENCE_S)[1]
+            # Signals that come close together can act as one, so insist, as an operator would.
+            while command.poll() is None:
+                command.send_signal(signal.SIGINT)
+                with suppress(subprocess.TimeoutExpired):
+                    command.wait(2)
+            assert "Stopped by SIGINT" in command.communicate(timeout=PATIENCE_S)[1]
         finally:
             command.kill()
 

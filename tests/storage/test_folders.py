@@ -49,6 +49,7 @@ def replace_by_another_run(path):
         (lambda path: next(path.glob("episodes/*.journal")).unlink(), "run"),
     ],
 )
+@pytest.mark.usefixtures("exact_ticks")
 def test_a_run_stops_at_once_when_its_files_go(tmp_path, mishap, rows_in):
     path, ticks = tmp_path / "run", 0
     with pytest.raises(StorageError, match="moved, deleted"), bench_in(path) as runner:
@@ -81,6 +82,7 @@ def test_nothing_is_saved_into_a_new_folder_of_the_same_name(tmp_path):
     assert contents(path) == others
 
 
+@pytest.mark.usefixtures("exact_ticks")
 def test_a_training_run_that_was_renamed_stops_and_resumes_under_its_new_name(tmp_path):
     old, new = tmp_path / "old", tmp_path / "new"
     words = [COMMAND, "train", "-c", "aoa16.yaml", "--out", old, "--set", "loop.episode_s=0.6"]
@@ -186,6 +188,7 @@ def test_a_drive_that_fails_to_sync_a_file_is_an_error(tmp_path, monkeypatch):
         record(tmp_path)
 
 
+@pytest.mark.usefixtures("exact_ticks")
 def test_wide_observations_cost_little_beyond_the_rows(tmp_path):
     taps = [*np.linspace(0.1, 0.8, 29).round(3).tolist(), 0.9]
     wide = {"rig.taps": taps, "observation.taps": taps, "observation.history_steps": 50}
