@@ -2,7 +2,7 @@
 
 python experiments/cfd/learning.py cylinder --seeds 5 6 7 8 9
 python experiments/cfd/learning.py wall-taps --seeds 5
-python experiments/cfd/learning.py wing --seeds 5
+python experiments/cfd/learning.py wing --seeds 5 6
 python experiments/cfd/learning.py pulses
 """
 
